@@ -1,0 +1,1 @@
+"""The science: arrays in, arrays out. No database, HTTP or clock."""

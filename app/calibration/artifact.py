@@ -1,0 +1,68 @@
+"""A trained model as data. With a reading, it is all that a calibrated value depends on."""
+
+from functools import cached_property
+from typing import Literal, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from app.calibration.channels import FULL_SCALE, LASERS, PARTICLES, PLAUSIBLE, WEATHER
+from app.calibration.steps import Part, Step, inputs_of
+from app.calibration.zones import CALENDAR, ZoneName
+
+Range = tuple[float, float]
+
+
+class Limits(Part):
+    """When a reading's channels can be trusted."""
+
+    plausible: dict[str, Range] = Field(default_factory=PLAUSIBLE.copy)
+    full_scale: float = FULL_SCALE
+    # Lasers disagree when they differ by more than both of these: µg/m³, and a share of their mean.
+    laser_gap: float = 5.0
+    laser_share: float = 0.7
+
+
+class Interval(Part):
+    """How far the 90% interval reaches to each side: [a, b] stands for a + b·value."""
+
+    below: tuple[float, float]
+    above: tuple[float, float]
+    extrapolated: float = Field(ge=1, description="The factor on both where a value has that flag.")
+
+
+class Form(Part):
+    """One way to compute the value, which is the last step's result."""
+
+    inputs: tuple[str, ...]
+    ranges: dict[str, Range] = Field(description="What the training data covers well.")
+    steps: tuple[Step, ...] = Field(min_length=1)
+    interval: Interval | None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if unknown := set(self.inputs) - {*PARTICLES, *WEATHER, *CALENDAR}:
+            raise ValueError(f"{min(unknown)!r} is no input that a model can have")
+        if unlisted := {*inputs_of(self.steps), *self.ranges} - set(self.inputs):
+            raise ValueError(f"{min(unlisted)!r} is neither an input nor an earlier step")
+        return self
+
+
+class Artifact(Part):
+    """The first form whose inputs are usable serves."""
+
+    format: Literal[1] = 1
+    timezone: ZoneName
+    limits: Limits = Limits()
+    gains: dict[str, PositiveFloat] = Field({}, description="A factor on each unit's particles.")
+    forms: tuple[Form, ...] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if open_ended := {*self.inputs, *LASERS} - {*self.limits.plausible, *CALENDAR}:
+            raise ValueError(f"limits.plausible lacks {min(open_ended)!r}")
+        return self
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """What any of the forms reads."""
+        return tuple(dict.fromkeys(name for form in self.forms for name in form.inputs))

@@ -1,0 +1,10 @@
+"""The ways to fit a calibration. A new one is a file here and a line in `METHODS`."""
+
+from typing import Any
+
+from app.calibration.methods import linear
+from app.calibration.methods.contract import Method
+
+METHODS: dict[str, Method[Any]] = {
+    "linear": linear.METHOD,
+}

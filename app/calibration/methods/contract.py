@@ -1,0 +1,71 @@
+"""What a method is given, and what it gives back."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Generic, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+from app.calibration.readings import Floats, Selection
+from app.calibration.steps import Columns, Steps
+from app.errors import Invalid
+
+# No form is fitted on fewer pairs than this.
+MIN_ROWS = 12
+
+
+class Settings(BaseModel):
+    """A method's `params`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """Training rows, oldest first, with the inputs exactly as the evaluator will see them."""
+
+    columns: Columns  # the channels that have values, and the calendar; NaN where unusable
+    reference: Floats
+    time: Floats
+    primary: str
+    seed: int
+
+    def __len__(self) -> int:
+        return len(self.reference)
+
+    def __getitem__(self, rows: Selection) -> "Sample":
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return replace(self, columns=columns, reference=self.reference[rows], time=self.time[rows])
+
+    def having(self, inputs: Iterable[str]) -> "Sample":
+        """The rows in which all these inputs are usable. Refuses where too few are."""
+        names, usable = list(inputs), np.ones(len(self), np.bool_)
+        for name in names:
+            if name not in self.columns:
+                raise Invalid(f"The data has no {name}. It has {', '.join(self.columns)}.")
+            usable &= ~np.isnan(self.columns[name])
+        if usable.sum() < MIN_ROWS:
+            raise Invalid(
+                f"Only {usable.sum()} pairs have {', '.join(names)}; a fit needs {MIN_ROWS}."
+            )
+        return self[usable]
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    forms: list[Steps]  # richest first
+    details: dict[str, JsonValue] = field(default_factory=dict)  # for the version's report
+
+
+S = TypeVar("S", bound=Settings)
+
+
+@dataclass(frozen=True, slots=True)
+class Method(Generic[S]):
+    """A way to fit. The API process imports every method, so `fit` imports what is heavy."""
+
+    summary: str
+    settings: type[S]
+    fit: Callable[[Sample, S], Fit]
+    learns: bool = True  # False if it needs no data

@@ -1,0 +1,71 @@
+"""Readings and pairs as columns. NaN marks whatever is absent."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Labels = NDArray[np.object_]
+Selection = slice | Mask | Ints
+
+
+@dataclass(frozen=True, slots=True)
+class Readings:
+    time: Floats  # seconds since 1970 in UTC; for a mean, the start of its interval
+    sensor: Labels  # "" where the sensor is not named
+    channels: Mapping[str, Floats]
+
+    @classmethod
+    def unnamed(cls, time: Floats, channels: Mapping[str, Floats]) -> "Readings":
+        return cls(time, np.broadcast_to(np.array("", object), len(time)), channels)
+
+    @classmethod
+    def join(cls, parts: Sequence["Readings"]) -> "Readings":
+        names = dict.fromkeys(name for part in parts for name in part.channels)
+        return cls(
+            np.concatenate([part.time for part in parts]),
+            np.concatenate([part.sensor for part in parts]),
+            {name: np.concatenate([part.channel(name) for part in parts]) for name in names},
+        )
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: Selection) -> "Readings":
+        channels = {name: values[rows] for name, values in self.channels.items()}
+        return Readings(self.time[rows], self.sensor[rows], channels)
+
+    def channel(self, name: str) -> Floats:
+        return self.channels[name] if name in self.channels else np.full(len(self), np.nan)
+
+
+@dataclass(frozen=True, slots=True)
+class Pairs:
+    """Sensor means beside the reference, oldest first. Every pair has a time and a reference."""
+
+    readings: Readings
+    reference: Floats  # µg/m³
+
+    @classmethod
+    def join(cls, parts: Sequence["Pairs"]) -> "Pairs":
+        """All the pairs in order of time. Where parts share a sensor and time, the last wins."""
+        readings = Readings.join([part.readings for part in parts])
+        last = {
+            key: row for row, key in enumerate(zip(readings.time, readings.sensor, strict=True))
+        }
+        rows = np.array([last[key] for key in sorted(last)], np.int64)
+        return cls(readings, np.concatenate([part.reference for part in parts]))[rows]
+
+    @property
+    def time(self) -> Floats:
+        return self.readings.time
+
+    def __len__(self) -> int:
+        return len(self.reference)
+
+    def __getitem__(self, rows: Selection) -> "Pairs":
+        return Pairs(self.readings[rows], self.reference[rows])

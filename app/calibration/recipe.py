@@ -1,0 +1,34 @@
+"""Everything but the data that decides a fit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+
+from app.calibration.methods import METHODS
+from app.calibration.methods.contract import Method, Settings
+from app.errors import Invalid
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    name: str
+    settings: Settings
+    timezone: str
+    seed: int = 0
+    # The station's previous gains, for units that the new data lacks
+    earlier_gains: Mapping[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, name: str, params: Mapping[str, Any], timezone: str, seed: int = 0) -> "Recipe":
+        if name not in METHODS:
+            raise Invalid(f"There is no method {name!r}. Choose from {', '.join(METHODS)}.")
+        try:
+            return cls(name, METHODS[name].settings.model_validate(params), timezone, seed)
+        except ValidationError as error:
+            raise Invalid.because(error, f"The params of {name}") from None
+
+    @property
+    def method(self) -> Method[Any]:
+        return METHODS[self.name]

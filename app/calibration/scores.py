@@ -1,0 +1,45 @@
+"""How well values agree with the reference."""
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from app.calibration.readings import Floats
+
+
+class Scores(BaseModel, frozen=True):
+    rows: int
+    r2: float | None = Field(description="1 − SSE/SST, as in the papers.")
+    pearson_r2: float | None = Field(description="The squared correlation, the US EPA's R².")
+    rmse: float = Field(description="µg/m³")
+    nme: float | None = Field(description="The sum of absolute errors over that of the reference.")
+    mae: float = Field(description="µg/m³")
+    bias: float = Field(description="The mean of value minus reference, in µg/m³.")
+
+
+def rmse(values: Floats, reference: Floats) -> float:
+    return float(np.sqrt(np.mean((values - reference) ** 2)))
+
+
+def correlation(x: Floats, y: Floats) -> float | None:
+    """Pearson's r over the rows that have both, unless either side is constant."""
+    both = ~np.isnan(x + y)
+    x, y = x[both], y[both]
+    return float(np.corrcoef(x, y)[0, 1]) if len(x) and np.ptp(x) and np.ptp(y) else None
+
+
+def score(values: Floats, reference: Floats) -> Scores | None:
+    """Scores over the rows that have a value, if any do."""
+    both = ~np.isnan(values + reference)
+    if not both.any():
+        return None
+    values, reference = values[both], reference[both]
+    error, r = values - reference, correlation(values, reference)
+    return Scores(
+        rows=len(error),
+        r2=1 - np.mean(error**2) / reference.var() if np.ptp(reference) else None,
+        pearson_r2=None if r is None else r**2,
+        rmse=rmse(values, reference),
+        nme=np.abs(error).sum() / reference.sum() if reference.sum() > 0 else None,
+        mae=np.abs(error).mean(),
+        bias=error.mean(),
+    )

@@ -1,0 +1,50 @@
+"""The one way to score a recipe: on pairs that its fit never saw."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.calibration.artifact import Artifact
+from app.calibration.evaluate import evaluate
+from app.calibration.fitting import fit
+from app.calibration.readings import Pairs
+from app.calibration.recipe import Recipe
+from app.calibration.results import Results
+from app.calibration.splits import Split
+
+# Told the share of the work that is done
+Progress = Callable[[float], None]
+
+
+def unwatched(share: float) -> None:
+    """Progress that nobody follows."""
+
+
+@dataclass(frozen=True, slots=True)
+class Fold:
+    artifact: Artifact
+    train: Pairs
+    test: Pairs
+
+
+@dataclass(frozen=True, slots=True)
+class Validation:
+    """`results` answers `held_out` row for row, and that is the folds' tests in their order."""
+
+    folds: list[Fold]
+    held_out: Pairs
+    results: Results
+
+
+def validate(
+    recipe: Recipe, pairs: Pairs, splits: Sequence[Split], progress: Progress = unwatched
+) -> Validation:
+    folds = []
+    for split in splits:
+        train = pairs[split.train]
+        folds.append(Fold(fit(recipe, train).artifact, train, pairs[split.test]))
+        progress(len(folds) / len(splits))
+    held_out = pairs[np.concatenate([np.flatnonzero(split.test) for split in splits])]
+    results = Results.join([evaluate(fold.artifact, fold.test.readings) for fold in folds])
+    return Validation(folds, held_out, results)

@@ -1,0 +1,1 @@
+"""Tables, queries, the queue and the private PostgreSQL."""
