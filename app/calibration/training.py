@@ -24,6 +24,7 @@ class Trained:
     details: dict[str, JsonValue]
     pairs: Pairs
     validation: Validation | None  # None for a preset without data
+    recipe: Recipe
 
 
 def train(
@@ -31,11 +32,12 @@ def train(
 ) -> Trained:
     if not len(pairs) and not recipe.method.learns:
         fitted = fit(recipe, pairs)
-        return Trained(fitted.artifact, fitted.details, pairs, None)
+        return Trained(fitted.artifact, fitted.details, pairs, None, recipe)
     if (times := len(np.unique(pairs.time))) < MIN_TIMES:
         raise Invalid(f"Too few pairs: training needs {MIN_TIMES} hours or more, and has {times}.")
     splits = later_hours(pairs.time) if test_from is None else from_time(pairs.time, test_from)
     share = len(splits) / (len(splits) + 1)
     validation = validate(recipe, pairs, splits, lambda done: progress(done * share))
     fitted = fit(recipe, pairs)
-    return Trained(with_intervals(fitted.artifact, validation), fitted.details, pairs, validation)
+    artifact = with_intervals(fitted.artifact, validation)
+    return Trained(artifact, fitted.details, pairs, validation, recipe)

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from app.calibration.methods import linear
+from app.calibration.methods import auto, linear
 from app.calibration.methods.contract import Method
 
 METHODS: dict[str, Method[Any]] = {
+    "auto": auto.METHOD,
     "linear": linear.METHOD,
 }

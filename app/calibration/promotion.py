@@ -1,0 +1,144 @@
+"""`if_better`: whether a newly trained model should replace the active one."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from app.calibration.artifact import Artifact
+from app.calibration.channels import primary_channel
+from app.calibration.evaluate import evaluate
+from app.calibration.fitting import fit
+from app.calibration.readings import Floats, Mask
+from app.calibration.recipe import Recipe
+from app.calibration.results import Flag
+from app.calibration.scores import rmse
+from app.calibration.training import Trained
+from app.calibration.validation import Fold, Validation
+from app.errors import Invalid
+
+# By how much a model's RMSE must be below a constant's
+SKILL = 0.15
+# RMSEs within this share of each other are a tie, which the model with newer data wins.
+TIE = 0.05
+# Fewer times than this since the active model's training cannot show that it has gone stale.
+MIN_UNSEEN = 72
+
+
+@dataclass(frozen=True, slots=True)
+class Incumbent:
+    """The active model."""
+
+    version: int
+    artifact: Artifact
+    recipe: Recipe | None  # None for an imported artifact, which cannot be refitted
+    trained_until: float | None  # the last pair's time; None for a preset
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    activate: bool
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Contest:
+    """The RMSEs of several answers to the same held-out pairs."""
+
+    pairs: int
+    candidate: float
+    rival: float
+    raw: float
+
+    def told(self, rival: str = "") -> str:
+        against = f"{self.rival:.2f} for {rival} and " if rival else ""
+        return (
+            f"On {self.pairs} held-out pairs its RMSE is {self.candidate:.2f} µg/m³, "
+            f"against {against}{self.raw:.2f} for the raw sensor."
+        )
+
+
+def judge(candidate: Trained, incumbent: Incumbent | None) -> Verdict:
+    validation = candidate.validation
+    if validation is None:
+        if incumbent is None:
+            return Verdict(True, "No model was active. Without data it could not be scored.")
+        return Verdict(
+            False,
+            f"Without data it cannot be compared with version {incumbent.version}. "
+            "Train it on a dataset, or activate it yourself.",
+        )
+    constants = [np.full(len(fold.test), fold.train.reference.mean()) for fold in validation.folds]
+    alone = _contest(validation, np.concatenate(constants))
+    if alone is None:
+        return Verdict(False, "It gives no value for any held-out pair, so it cannot be scored.")
+    if alone.candidate >= (1 - SKILL) * alone.rival:
+        return Verdict(
+            False,
+            f"It has no skill: a model must be {SKILL:.0%} better than a constant. "
+            f"{alone.told('a constant')} Check the sensor, and that both clocks agree.",
+        )
+    if incumbent is not None:
+        return _against(incumbent, candidate, validation)
+    if alone.candidate > (1 + TIE) * alone.raw:
+        return Verdict(False, f"It is worse than the raw sensor. {alone.told()}")
+    return Verdict(True, f"No model was active. {alone.told()}")
+
+
+def _against(incumbent: Incumbent, candidate: Trained, validation: Validation) -> Verdict:
+    name, held_out = f"version {incumbent.version}", validation.held_out
+    served = evaluate(incumbent.artifact, held_out.readings).value
+    answered = ~np.isnan(validation.results.value)
+    if np.isnan(served[answered]).mean() > 0.5:
+        needs = ", ".join(incumbent.artifact.forms[-1].inputs)
+        return Verdict(True, f"The new data lacks what {name} needs ({needs}).")
+
+    seen_until = -np.inf if incumbent.trained_until is None else incumbent.trained_until
+    unseen = held_out.time > seen_until
+    if len(np.unique(held_out.time[unseen])) >= MIN_UNSEEN:
+        # A refit would hide that the model in service has gone stale.
+        since = _contest(validation, served, unseen)
+        if since and since.candidate < (1 - TIE) * since.rival:
+            return Verdict(True, f"It is better than {name}. {since.told(name)}")
+
+    rivals = [_rival(incumbent, candidate.recipe, fold, seen_until) for fold in validation.folds]
+    folds = list(zip(rivals, validation.folds, strict=True))
+    values = np.concatenate([evaluate(rival, fold.test.readings).value for rival, fold in folds])
+    contest = _contest(validation, values)
+    if contest is None:
+        return Verdict(True, f"The recipe of {name} gives no value for the new data.")
+    refitted = any(rival is not incumbent.artifact for rival in rivals)
+    numbers = contest.told(f"{name} (refitted where it had seen them)" if refitted else name)
+    if round(contest.candidate, 2) < round(contest.rival, 2):
+        return Verdict(True, f"It is better than {name}. {numbers}")
+    new_units = candidate.artifact.gains.keys() - incumbent.artifact.gains.keys()
+    newer = candidate.pairs.time[-1] > seen_until > -np.inf or bool(new_units)
+    if newer and contest.candidate <= (1 + TIE) * contest.rival:
+        return Verdict(True, f"It ties with {name} and has newer data. {numbers}")
+    return Verdict(False, f"It is no better than {name}. {numbers}")
+
+
+def _rival(incumbent: Incumbent, challenger: Recipe, fold: Fold, seen_until: float) -> Artifact:
+    """The active model, or its recipe refitted if it has seen any of the fold's test."""
+    if incumbent.recipe is None or fold.test.time[0] > seen_until:
+        return incumbent.artifact
+    recipe = replace(incumbent.recipe, earlier_gains=challenger.earlier_gains)
+    if recipe == challenger:
+        return fold.artifact
+    with suppress(Invalid):
+        return fit(recipe, fold.train).artifact
+    return incumbent.artifact
+
+
+def _contest(validation: Validation, rival: Floats, rows: Mask | bool = True) -> _Contest | None:
+    """Over the `rows` that all can answer. One reading at full scale would outweigh the rest."""
+    held_out, results = validation.held_out, validation.results
+    raw = held_out.readings.channel(primary_channel(held_out.readings.channels))
+    in_scale = results.flags & Flag.SATURATED.value == 0
+    fair = rows & in_scale & ~np.isnan(results.value + rival + raw)
+    if not fair.any():
+        return None
+    errors = (
+        rmse(values[fair], held_out.reference[fair]) for values in (results.value, rival, raw)
+    )
+    return _Contest(int(fair.sum()), *errors)
