@@ -43,3 +43,21 @@ def score(values: Floats, reference: Floats) -> Scores | None:
         mae=np.abs(error).mean(),
         bias=error.mean(),
     )
+
+
+class Spread(BaseModel, frozen=True):
+    """How far units that stand side by side differ, as the US EPA defines it."""
+
+    periods: int = Field(description="Those in which every unit has a value.")
+    sd: float = Field(description="µg/m³")
+    cv: float | None = Field(description="`sd` as a share of the mean.")
+
+
+def spread_between_units(values: Floats) -> Spread | None:
+    """From a row for each unit and a column for each period."""
+    values = values[:, ~np.isnan(values).any(axis=0)]
+    if min(values.shape) < 2:
+        return None
+    sd = np.sqrt(np.sum((values - values.mean(axis=0)) ** 2) / (values.size - 1))
+    mean = values.mean()
+    return Spread(periods=values.shape[1], sd=sd, cv=sd / mean if mean > 0 else None)

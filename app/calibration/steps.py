@@ -4,15 +4,26 @@ Each works row by row in float64, so a row's value does not depend on the rows a
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from app.calibration.readings import Floats
+from app.calibration.readings import Floats, Ints
 
 Columns = Mapping[str, Floats]
+
+# Limits on one step, which bound the work that an imported artifact can ask for
+MAX_ARGS = 256
+MAX_BREAKPOINTS = 10_000
+MAX_TREES = 1000
+MAX_NODES = 65_535  # in one tree
+MAX_DEPTH = 32
+# Trees times rows that are walked at a time, to stay in the processor's cache
+WALKS = 12_000
 
 
 class Part(BaseModel):
@@ -70,7 +81,7 @@ class Linear(Part):
 
     name: str
     op: Literal["linear"] = "linear"
-    args: tuple[str, ...] = Field(min_length=1)
+    args: tuple[str, ...] = Field(min_length=1, max_length=MAX_ARGS)
     weights: tuple[float, ...]
     intercept: float = 0.0
 
@@ -89,6 +100,28 @@ class Linear(Part):
         return total
 
 
+@dataclass(frozen=True, eq=False)
+class _Table:
+    """A step's numbers as arrays. It compares by identity, so steps compare by their fields."""
+
+    axes: list[Floats]
+    values: Floats
+
+    def cell(self, axis: int, x: Floats) -> Ints:
+        return self.axes[axis][1:].searchsorted(x, "right")
+
+
+def _rising(breakpoints: tuple[float, ...]) -> tuple[float, ...]:
+    if any(low >= high for low, high in pairwise(breakpoints)):
+        raise ValueError("breakpoints must rise")
+    return breakpoints
+
+
+Breakpoints = Annotated[
+    tuple[float, ...], Field(min_length=1, max_length=MAX_BREAKPOINTS), AfterValidator(_rising)
+]
+
+
 class Lookup(Part):
     """A function of one column, given at rising breakpoints and level beyond the outer ones.
 
@@ -98,28 +131,143 @@ class Lookup(Part):
     name: str
     op: Literal["lookup"] = "lookup"
     args: tuple[str]
-    breakpoints: tuple[float, ...] = Field(min_length=1)
+    breakpoints: Breakpoints
     values: tuple[float, ...]
     between: Literal["step", "line"] = "step"
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if len(self.values) != len(self.breakpoints) or (np.diff(self.breakpoints) <= 0).any():
-            raise ValueError("lookup takes rising breakpoints, and one value for each")
+        if len(self.values) != len(self.breakpoints):
+            raise ValueError("lookup takes one value for each breakpoint")
         return self
 
     @cached_property
-    def _table(self) -> tuple[Floats, Floats]:
-        return np.array(self.breakpoints), np.array(self.values)
+    def _table(self) -> _Table:
+        return _Table([np.array(self.breakpoints)], np.array(self.values))
 
     def apply(self, columns: Columns) -> Floats:
-        (breakpoints, values), x = self._table, columns[self.args[0]]
+        table, x = self._table, columns[self.args[0]]
         if self.between == "line":
-            return np.interp(x, breakpoints, values)
-        return values.take(breakpoints[1:].searchsorted(x, "right"))
+            return np.interp(x, table.axes[0], table.values)
+        return table.values.take(table.cell(0, x))
 
 
-Step = Annotated[Arithmetic | Linear | Lookup, Field(discriminator="op")]
+class Grid(Part):
+    """A `step` lookup on two columns: values[i][j] holds from their breakpoints i and j on."""
+
+    name: str
+    op: Literal["grid"] = "grid"
+    args: tuple[str, str]
+    breakpoints: tuple[Breakpoints, Breakpoints]
+    values: tuple[tuple[float, ...], ...]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        height, width = map(len, self.breakpoints)
+        if [len(row) for row in self.values] != [width] * height:
+            raise ValueError("grid takes one value for each pair of breakpoints")
+        return self
+
+    @cached_property
+    def _table(self) -> _Table:
+        return _Table([np.array(axis) for axis in self.breakpoints], np.array(self.values))
+
+    def apply(self, columns: Columns) -> Floats:
+        table, (first, second) = self._table, self.args
+        return table.values[table.cell(0, columns[first]), table.cell(1, columns[second])]
+
+
+class Tree(Part):
+    """A binary tree's nodes, level by level. Split k, from 0, has children 2k + 1 and 2k + 2.
+
+    A split has an argument's index and a threshold, above which a row takes the second child.
+    A leaf has the index −1 and its value.
+    """
+
+    args: tuple[Annotated[int, Field(ge=-1, lt=MAX_ARGS)], ...] = Field(max_length=MAX_NODES)
+    numbers: tuple[float, ...]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self.numbers) != len(self.args) or sum(self.levels()) != len(self.args):
+            raise ValueError(
+                f"a tree takes a number for each node, two children for each split, "
+                f"and at most {MAX_DEPTH} levels of splits"
+            )
+        return self
+
+    def levels(self) -> list[int]:
+        """How many nodes each level has. Empty if the tree is too deep."""
+        sizes, start = [1], 0
+        while len(sizes) <= MAX_DEPTH + 1:
+            level = self.args[start : start + sizes[-1]]
+            if not (splits := len(level) - level.count(-1)):
+                return sizes
+            start += sizes[-1]
+            sizes.append(2 * splits)
+        return []
+
+
+@dataclass(frozen=True, eq=False)
+class _Forest:
+    """All the trees' nodes in one row. A leaf is its own first child, so a walk rests there."""
+
+    roots: Ints
+    depth: int
+    arg: Ints
+    threshold: Floats
+    child: Ints
+    value: Floats
+
+    def total(self, table: Floats) -> Floats:
+        starts = np.arange(0, table.size, table.shape[1])
+        node = self.roots[:, None].repeat(len(table), axis=1)
+        for _ in range(self.depth):
+            above = table.take(self.arg.take(node) + starts) > self.threshold.take(node)
+            node = self.child.take(node) + above
+        # `sum` would add in one order for one row, and in another for many.
+        total: Floats = self.value.take(node).cumsum(axis=0)[-1]
+        return total
+
+
+class Trees(Part):
+    """The sum of the leaves that a row reaches, from the first tree to the last."""
+
+    name: str
+    op: Literal["trees"] = "trees"
+    args: tuple[str, ...] = Field(min_length=1, max_length=MAX_ARGS)
+    trees: tuple[Tree, ...] = Field(min_length=1, max_length=MAX_TREES)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if any(max(tree.args) >= len(self.args) for tree in self.trees):
+            raise ValueError("a tree splits on an argument that the step lacks")
+        return self
+
+    @cached_property
+    def _forest(self) -> _Forest:
+        roots = np.cumsum([0, *(len(tree.args) for tree in self.trees[:-1])])
+        args = [np.array(tree.args) for tree in self.trees]
+        children = [root + 2 * np.cumsum(a >= 0) - 1 for root, a in zip(roots, args, strict=True)]
+        arg, number = np.concatenate(args), np.concatenate([tree.numbers for tree in self.trees])
+        return _Forest(
+            roots=roots,
+            depth=max(len(tree.levels()) for tree in self.trees) - 1,
+            arg=np.maximum(arg, 0),
+            threshold=np.where(arg < 0, np.inf, number),
+            child=np.where(arg < 0, np.arange(len(arg)), np.concatenate(children)),
+            value=number,
+        )
+
+    def apply(self, columns: Columns) -> Floats:
+        table = np.column_stack([columns[arg] for arg in self.args])
+        rows, total = WALKS // len(self.trees), np.empty(len(table))
+        for start in range(0, len(table), rows):
+            total[start : start + rows] = self._forest.total(table[start : start + rows])
+        return total
+
+
+Step = Annotated[Arithmetic | Linear | Lookup | Grid | Trees, Field(discriminator="op")]
 Steps = Sequence[Step]
 
 

@@ -5,24 +5,47 @@ from collections.abc import Sequence
 import numpy as np
 
 from app.calibration.methods.contract import Sample
+from app.calibration.readings import Floats
 from app.calibration.steps import Linear, Step, Steps, inputs_of, run
 from app.errors import Invalid
+
+# Singular values under this share of the largest stand for collinear columns.
+COLLINEAR = 1e-7
+
+
+def standardise(table: Floats) -> tuple[Floats, Floats, Floats]:
+    """The table in standard units, and its centres and scales. A constant column becomes zero."""
+    centre = table.mean(axis=0)
+    scale = np.where(np.ptp(table, axis=0) > 0, table.std(axis=0), np.inf)
+    return (table - centre) / scale, centre, scale
+
+
+def solve(table: Floats, reference: Floats) -> Floats:
+    """The intercept, then a weight for each column. Collinear columns share theirs."""
+    standard, centre, scale = standardise(table)
+    weights = np.linalg.lstsq(standard, reference, rcond=COLLINEAR)[0] / scale
+    return np.concatenate([[reference.mean() - centre @ weights], weights])
+
+
+def weighted_sum(terms: Sequence[str], coefficients: Floats, name: str = "value") -> Linear:
+    """The step for coefficients in the order that `solve` gives them."""
+    intercept, *weights = coefficients.tolist()
+    return Linear(name=name, args=tuple(terms), weights=tuple(weights), intercept=intercept)
+
+
+def require_fittable(table: Floats, terms: Sequence[str]) -> None:
+    if not np.ptp(table, axis=0).any():
+        raise Invalid(f"The sensor's {', '.join(terms)} is constant, so nothing can be fitted.")
+    if len(table) < len(terms) + 2:
+        raise Invalid(
+            f"{len(table)} pairs are too few for {len(terms)} inputs. Name fewer in `inputs`."
+        )
 
 
 def regress(sample: Sample, terms: Sequence[str], features: Steps = ()) -> list[Step]:
     """The `features`, then the least-squares fit on `terms`, which name inputs or features."""
-    unfitted = Linear(name="value", args=tuple(terms), weights=(0.0,) * len(terms))
-    rows = sample.having(inputs_of([*features, unfitted]))
+    rows = sample.having(inputs_of([*features, weighted_sum(terms, np.zeros(len(terms) + 1))]))
     columns = run(features, rows.columns)
     table = np.column_stack([columns[term] for term in terms])
-    varies = np.ptp(table, axis=0) > 0
-    if not varies.any():
-        raise Invalid(f"The sensor's {', '.join(terms)} is constant, so nothing can be fitted.")
-    centre, scale = table.mean(axis=0), np.where(varies, table.std(axis=0), np.inf)
-    # The cut-off shares the weight among collinear terms instead of letting it explode.
-    weights = np.linalg.lstsq((table - centre) / scale, rows.reference, rcond=1e-7)[0] / scale
-    intercept = rows.reference.mean() - centre @ weights
-    return [
-        *features,
-        Linear(name="value", args=tuple(terms), weights=weights, intercept=intercept),
-    ]
+    require_fittable(table, terms)
+    return [*features, weighted_sum(terms, solve(table, rows.reference))]

@@ -2,10 +2,16 @@
 
 from app.calibration.methods.contract import Fit, Method, Sample, Settings
 from app.calibration.methods.least_squares import regress
+from app.calibration.methods.terms import OneInput, differences
 
 
-def fit(sample: Sample, settings: Settings) -> Fit:
-    return Fit([regress(sample, [sample.primary])])
+class LinearSettings(Settings):
+    inputs: OneInput = None
 
 
-METHOD = Method("A straight line on one input.", Settings, fit)
+def fit(sample: Sample, settings: LinearSettings) -> Fit:
+    terms = settings.inputs or (sample.primary,)
+    return Fit([regress(sample, terms, differences(terms))])
+
+
+METHOD = Method("A straight line on one input.", LinearSettings, fit)
