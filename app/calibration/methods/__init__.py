@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from app.calibration.methods import auto, linear
+from app.calibration.methods import auto, linear, preset, quadratic
 from app.calibration.methods.contract import Method
 
 METHODS: dict[str, Method[Any]] = {
     "auto": auto.METHOD,
     "linear": linear.METHOD,
+    "quadratic": quadratic.METHOD,
+    "preset": preset.METHOD,
 }
