@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from app.calibration.artifact import Artifact
 from app.calibration.channels import PARTICLES, WEATHER
 from app.calibration.evaluate import evaluate
+from app.calibration.methods.terms import leading
 from app.calibration.readings import Floats, Pairs, Readings
 from app.calibration.results import Results
 
@@ -73,7 +74,7 @@ def curves(artifact: Artifact, pairs: Pairs) -> list[Curve]:
     particles = [name for name in form.inputs if name in PARTICLES]
     if not particles:
         return []
-    channel = min(particles, key=lambda name: not name.startswith("pm2_5"))
+    channel = leading(particles)
     raw = np.linspace(0, form.ranges.get(channel, (0, USUAL_TOP))[1], CURVE_POINTS)
     known = {name: x[np.isfinite(x)] for name, x in pairs.readings.channels.items()}
     known = {name: x for name, x in known.items() if len(x) and name in form.inputs}

@@ -32,7 +32,7 @@ class Part(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-def _sigmoid(x: Floats) -> Any:
+def sigmoid(x: Floats) -> Any:
     return 1 / (1 + np.exp(-x))
 
 
@@ -40,7 +40,7 @@ _UNARY: dict[str, Callable[..., Any]] = {
     "sqrt": np.sqrt,
     "exp": np.exp,
     "log": np.log,
-    "sigmoid": _sigmoid,
+    "sigmoid": sigmoid,
 }
 _BINARY: dict[str, Callable[..., Any]] = {
     "add": np.add,

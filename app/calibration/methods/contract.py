@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, JsonValue
 
 from app.calibration.readings import Floats, Selection
+from app.calibration.splits import Split, later_hours
 from app.calibration.steps import Columns, Steps
 from app.errors import Invalid
 
@@ -50,6 +51,12 @@ class Sample:
                 f"Only {usable.sum()} pairs have {', '.join(names)}; a fit needs {MIN_ROWS}."
             )
         return self[usable]
+
+    def inner_folds(self, folds: int = 3) -> list[Split]:
+        """Later hours on which to choose settings, so that the held-out ones stay unseen."""
+        if (times := len(np.unique(self.time))) < MIN_ROWS:
+            raise Invalid(f"Only {times} hours are usable; choosing settings needs {MIN_ROWS}.")
+        return later_hours(self.time, folds)
 
 
 @dataclass(frozen=True, slots=True)

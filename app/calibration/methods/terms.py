@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import AfterValidator, Field, WithJsonSchema
 
-from app.calibration.channels import COUNTS, MASSES, PARTICLES, WEATHER
+from app.calibration.channels import COUNTS, MASSES, PARTICLES, PRIMARY, WEATHER
 from app.calibration.methods.contract import MIN_ROWS, Sample
 from app.calibration.readings import Floats
 from app.calibration.steps import Arithmetic, Step, run
@@ -56,6 +56,11 @@ def differences(terms: Iterable[str]) -> list[Step]:
 def channels_of(terms: Iterable[str]) -> list[str]:
     parts = (term.split("-") for term in terms)
     return list(dict.fromkeys(name for part in parts for name in part))
+
+
+def leading(terms: Iterable[str]) -> str:
+    """The term that says most directly how much PM2.5 there is."""
+    return min(terms, key=lambda term: (term not in PRIMARY, term in WEATHER))
 
 
 def tabulate(sample: Sample, terms: Sequence[str]) -> tuple[Sample, Floats]:
