@@ -6,13 +6,12 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
+from app.calibration.completeness import complete, usual_spacing
 from app.calibration.readings import Floats, Pairs
 from app.calibration.scores import correlation, rmse, spread_between_units
 from app.calibration.zones import DAY, interval_edges
 
-# The share of a day that its mean needs
-COMPLETE = 0.75
-# The complete days that a unit needs: that share of the US EPA's 30-day field test
+# The complete days that a unit needs: three quarters of the US EPA's 30-day field test
 MIN_DAYS = 23
 # µg/m³ and a share of it: Directive 2024/2881, for indicative measurement
 EU_LEVEL, EU_LIMIT = 25.0, 0.35
@@ -69,7 +68,6 @@ class DailyMeans:
 
 def daily_means(pairs: Pairs, values: Floats, timezone: str) -> DailyMeans:
     times = np.unique(pairs.time)
-    interval = np.median(np.diff(times)) if len(times) > 1 else 0.0
     edges = interval_edges(times[0], times[-1] + 1, DAY, timezone)
     units, unit = np.unique(pairs.readings.sensor.astype(str), return_inverse=True)
     known = ~np.isnan(values)
@@ -77,7 +75,8 @@ def daily_means(pairs: Pairs, values: Floats, timezone: str) -> DailyMeans:
     count, value, reference = np.zeros((3, len(units), len(edges) - 1))
     for total, column in ((count, 1), (value, values[known]), (reference, pairs.reference[known])):
         np.add.at(total, cell, column)
-    count[count * interval < COMPLETE * np.diff(edges)] = np.nan
+    covered = count * min(usual_spacing(times), DAY) / np.diff(edges)
+    count[~complete(covered)] = np.nan
     return DailyMeans(units.tolist(), value / count, reference / count)
 
 
