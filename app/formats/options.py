@@ -1,23 +1,76 @@
 """What a user may say about a file. A refusal names the option that settles it."""
 
+from collections.abc import Sequence
+from io import BytesIO, TextIOWrapper
 from typing import Literal
 
-from pydantic import BaseModel
+import orjson
+from pydantic import BaseModel, Field, field_validator
 
 from app.calibration.zones import ZoneName
+from app.errors import Ambiguous
+from app.formats.layout import Role, Stamp
+from app.formats.mapping import UNITS
 
-Role = Literal["sensor", "reference"]
+_SHOWN, _OFFERED = 60, 1000
 
 
 class ReadOptions(BaseModel, frozen=True, extra="forbid"):
-    timezone: ZoneName | None = None
-    role: Role | None = None
-    sensor: str | None = None
-    layout: str | None = None
-    site: str | None = None
-    column: str | None = None
-    sheet: str | None = None
-    stamp: Literal["start", "end"] | None = None
-    day_first: bool | None = None
-    decimal: Literal[".", ","] | None = None
-    encoding: str | None = None
+    timezone: ZoneName | None = Field(
+        None, description="The zone of times for which file and layout give none."
+    )
+    role: Role | None = Field(None, description="Whether the file is a sensor's or a monitor's.")
+    sensor: str | None = Field(
+        None, pattern=r"^[A-Za-z0-9._:-]{1,64}$", description="The sensor that all rows are from."
+    )
+    layout: str | None = Field(
+        None, max_length=50_000, description="A layout's name, or a layout as JSON."
+    )
+    site: str | None = Field(None, description="Which monitor to read, of several.")
+    column: str | None = Field(None, description="The column of PM2.5.")
+    reference_column: str | None = Field(
+        None, description="The column of the monitor's PM2.5, in a paired table."
+    )
+    sheet: str | None = Field(None, description="Which sheet of a workbook to read.")
+    units: str | None = Field(
+        None, description="The units of columns that name none, such as `F` or `F,Pa`."
+    )
+    stamp: Stamp | None = Field(None, description="Whether a time starts or ends its interval.")
+    day_first: bool | None = Field(None, description="Whether 01/02/2024 is in February.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    encoding: str | None = Field(None, description="A text file's encoding, such as `cp1250`.")
+
+    @field_validator("layout", mode="before")
+    @classmethod
+    def _as_json(cls, given: object) -> object:
+        return orjson.dumps(given).decode() if isinstance(given, dict) else given
+
+    @field_validator("units")
+    @classmethod
+    def _known_units(cls, given: str | None) -> str | None:
+        if given and not UNITS.keys() >= set(given.split(",")):
+            raise ValueError(f"choose from {', '.join(UNITS)}")
+        return given
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, given: str | None) -> str | None:
+        try:
+            TextIOWrapper(BytesIO(), given or "utf-8")
+        except LookupError:
+            raise ValueError(f"{given!r} is no encoding; use one such as utf-8") from None
+        return given
+
+    def unit_for(self, channel: str) -> str | None:
+        given = self.units.split(",") if self.units else []
+        return next((unit for unit in given if channel in UNITS[unit][0]), None)
+
+
+def listing(names: Sequence[str]) -> str:
+    shown = ", ".join(name[:80] for name in names[:_SHOWN])
+    return shown if len(names) <= _SHOWN else f"{shown} and {len(names) - _SHOWN} more"
+
+
+def choice(cause: str, option: str, choices: Sequence[str]) -> Ambiguous:
+    message = f"{cause} Set `{option}` to one of: {listing(choices)}."
+    return Ambiguous(message, option, choices[:_OFFERED])

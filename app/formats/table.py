@@ -28,3 +28,5 @@ class Table:
     ignored: Sequence[str]
     skipped: Mapping[str, Skipped]  # by reason
     notes: Sequence[str]  # what was assumed or mended, as sentences
+    site: str = ""  # the monitor, where the file names it
+    day_first: bool | None = None  # where its dates need it

@@ -86,9 +86,9 @@ def json_rows(frame: pl.DataFrame) -> list[dict[str, object]]:
 def write_csv(
     frame: pl.DataFrame,
     out: IO[bytes],
+    separator: str = ",",
     *,
     header: bool = True,
-    separator: str = ",",
     decimal_comma: bool = False,
 ) -> None:
     """Lists are joined by `;`, and text that a spreadsheet would run gets a leading `'`."""
@@ -108,8 +108,10 @@ def write_csv(
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
-    rows = cells.str.contains(_FORMULA).arg_true()
-    rows = rows.filter(~cells.gather(rows).str.contains(_HARMLESS))
+    # All that a formula starts with sorts before "A", and comparing is far faster than matching.
+    rows = ((cells < "0") | cells.is_between("=", "A")).arg_true()
+    suspects = cells.gather(rows)
+    rows = rows.filter(suspects.str.contains(_FORMULA) & ~suspects.str.contains(_HARMLESS))
     return cells.clone().scatter(rows, "'" + cells.gather(rows)) if len(rows) else cells
 
 

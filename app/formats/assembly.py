@@ -1,0 +1,261 @@
+"""A file's rows as one table: what is left out and why, and the rules that need all the rows."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from app.calibration.readings import Floats, Ints, Labels, Mask, Readings
+from app.calibration.zones import DAY, HOUR
+from app.errors import Ambiguous, Invalid
+from app.formats import limits, wall_clock
+from app.formats.header import NoData, columns_of
+from app.formats.layout import GENERIC
+from app.formats.mapping import REFERENCE
+from app.formats.options import choice, listing
+from app.formats.rows import RowParser, Rows
+from app.formats.sheet import Batch, as_labels, as_text, distinct
+from app.formats.stamps import Stamps
+from app.formats.table import EXAMPLES, Skipped, Table
+
+REASONS = {
+    "extra_cells": "have more cells than the header (a decimal comma needs quotes)",
+    "other_parameter": "are of other parameters than PM2.5",
+    "other_site": "are of other sites",
+    "marked_invalid": "are marked invalid",
+    "no_time": "have no time that can be read",
+    "missing_code": "hold a code for a missing value",
+    "not_a_number": "hold text in place of a number",
+    "no_value": "have no value",
+    "skipped_hour": "lie in an hour that the zone's clocks skip",
+}
+_SITE_PARTS = " / "
+# °C. No air is this hot most of the time.
+_SURELY_FAHRENHEIT = (52, 130)
+
+
+class NoSuchSite(Ambiguous):
+    """The file lacks the site that was asked for. In a zip, another file may have it."""
+
+
+@dataclass
+class _Tally:
+    found: dict[str, Skipped] = field(default_factory=dict)
+
+    def add(self, reason: str, lines: Ints) -> None:
+        if len(lines):
+            before = self.found.get(reason, Skipped(0, []))
+            examples = before.lines + np.unique(lines)[:EXAMPLES].tolist()
+            self.found[reason] = Skipped(before.count + len(lines), examples[:EXAMPLES])
+
+
+class _Collector:
+    """Keeps the usable rows of each batch."""
+
+    def __init__(self, parser: RowParser) -> None:
+        self.parser = parser
+        self.skipped, self.damaged = _Tally(), _Tally()
+        self.parts: list[Readings] = []  # whose times are still as the file shows them
+        self.lines: list[Ints] = []
+        self.local: list[Mask] = []
+        self.sites: set[str] = set()
+        self.other_sites: set[str] = set()
+        self.has_24, self.swapped = False, 0
+        self.untimed, self.untimed_example = 0, ""
+
+    def add(self, batch: Batch) -> None:
+        rows = self.parser.parse(batch)
+        empty = np.ones(len(rows.lines), np.bool_)
+        for values in rows.channels.values():
+            empty &= np.isnan(values)
+        untimed = np.isnan(rows.stamps.seconds)
+        sites, places = self._sites(batch)
+        asked = self.parser.options.site if self.parser.plan.sites else None
+        others = np.array([not _is_site(site, asked) for site in sites], np.bool_)[places]
+        lost = {reason: mask & empty for reason, mask in rows.lost.items()}
+        reasons = rows.void | lost | {"other_site": others, "no_time": untimed, "no_value": empty}
+        keep = np.ones(len(empty), np.bool_)
+        for reason in REASONS:
+            if reason in reasons:
+                self.skipped.add(reason, rows.lines[keep & reasons[reason]])
+                keep &= ~reasons[reason]
+        for reason, mask in rows.lost.items():
+            self.damaged.add(reason, rows.lines[keep & mask])
+        self._note_untimed(batch, rows, untimed & ~empty)
+        self.sites.update(sites[np.unique(places[keep])])
+        self.other_sites.update(sites[np.unique(places[others & ~empty & ~untimed])])
+        self.parts.append(Readings(rows.stamps.seconds, rows.sensor, rows.channels)[keep])
+        self.lines.append(rows.lines[keep])
+        self.local.append(rows.stamps.local[keep])
+        self.has_24 |= rows.stamps.has_24
+        self.swapped += rows.swapped
+
+    def _sites(self, batch: Batch) -> tuple[Labels, Ints]:
+        if not self.parser.plan.sites:
+            return np.array([""], object), np.zeros(len(batch.lines), np.int64)
+        parts = {str(at): as_labels(batch.cells.to_series(at)) for at in self.parser.plan.sites}
+        joined = pl.DataFrame(parts).select(pl.concat_str(pl.all(), separator=_SITE_PARTS))
+        sites, places = distinct(joined.to_series())
+        return np.array(sites.to_list(), object), places
+
+    def _note_untimed(self, batch: Batch, rows: Rows, untimed: Mask) -> None:
+        if untimed.any() and (cells := self.parser.time_cells(batch)) is not None:
+            # Totals under the data have a word or nothing in place of a time.
+            text = as_text(cells)
+            failed = np.flatnonzero(untimed & text.str.contains(r"\d").fill_null(False).to_numpy())
+            self.untimed += len(failed)
+            for row in failed[: not self.untimed_example].tolist():
+                self.untimed_example = f"{text[row][:60]!r} on line {rows.lines[row]}"
+
+
+def _is_site(site: str, asked: str | None) -> bool:
+    names = site.casefold(), *site.casefold().split(_SITE_PARTS)
+    return asked is None or asked.casefold() in names
+
+
+def assemble(name: str, parser: RowParser, room: int) -> Table:
+    """The table of a file, which may have `room` rows."""
+    found, count = _Collector(parser), 0
+    for batch in parser.batches():
+        count += len(batch.lines)
+        limits.require(count + limits.ROWS - room, limits.ROWS, "rows")
+        found.add(batch)
+    shown, lines = Readings.join(found.parts), np.concatenate(found.lines)
+    found.parts.clear()
+    _check(found, shown)
+    notes = _notes(found)
+    stamps = Stamps(shown.time, np.concatenate(found.local), found.has_24)
+    time, interval = _starts(parser, stamps, shown, notes)
+    readings = Readings(time, shown.sensor, shown.channels)
+    if (gone := np.isnan(time)).any():
+        found.skipped.add("skipped_hour", lines[gone])
+        readings, lines = readings[~gone], lines[~gone]
+        _check(found, readings)
+    if parser.layout.long and len(readings.channels) > 1:
+        readings, lines = _side_by_side(readings, lines)
+    channels = dict(readings.channels)
+    reference = channels.pop(REFERENCE, None)
+    used = _used(parser)
+    return Table(
+        name,
+        parser.layout.name,
+        Readings(readings.time, readings.sensor, channels),
+        reference,
+        lines,
+        interval,
+        {parser.header.texts[at]: meaning for at, meaning in sorted(used.items())},
+        [text for at, text in enumerate(parser.header.texts) if text and at not in used],
+        found.skipped.found,
+        notes,
+        min(found.sites),
+        parser.day_first,
+    )
+
+
+def _check(found: _Collector, readings: Readings) -> None:
+    parser = found.parser
+    if not parser.time_columns:
+        raise NoData(
+            f"The file has no time column. Name it `time`, or send a `layout` that says which "
+            f"it is. {columns_of(parser.header)}"
+        )
+    if found.untimed > len(readings):
+        raise Invalid(
+            f"Most times cannot be read, such as {found.untimed_example}. Write them as "
+            "2024-01-31 13:00 or 2024-01-31T13:00:00Z, or send a `layout`."
+        )
+    if not len(readings) and found.other_sites:
+        sites = sorted(found.other_sites)
+        refusal = choice(f"There is no site {parser.options.site!r}.", "site", sites)
+        raise NoSuchSite(str(refusal), refusal.option, refusal.choices)
+    if not len(readings):
+        causes = [_sentence(reason, rows) for reason, rows in found.skipped.found.items()]
+        raise NoData(f"No row can be used: {'; '.join(causes) or 'there is only a header'}.")
+    sites = sorted(site for site in found.sites if site.strip(_SITE_PARTS))
+    told_apart = parser.plan.sensor is not None and REFERENCE not in readings.channels
+    if len(sites) > 1 and not told_apart:
+        raise choice("The file has several stations or monitors.", "site", sites)
+    if parser.layout.name == GENERIC:
+        _check_units(parser, readings)
+
+
+def _check_units(parser: RowParser, readings: Readings) -> None:
+    unlabelled = {source.channel for source in parser.plan.sources.values() if not source.unit}
+    low, high = _SURELY_FAHRENHEIT
+    temperature, humidity = (
+        values[~np.isnan(values)] if name in unlabelled else values[:0]
+        for name in ("temperature", "humidity")
+        for values in [readings.channel(name)]
+    )
+    before = f"{parser.options.units}," if parser.options.units else ""
+    if len(temperature) and low < np.median(temperature) < high and np.ptp(temperature):
+        cause = f"The temperature has no unit, and at about {np.median(temperature):.0f} seems °F."
+        raise choice(cause, "units", [f"{before}F", f"{before}C"])
+    if len(humidity) and np.mean((humidity > 0) & (humidity < 1)) > 0.5 and humidity.max() <= 1:
+        cause = "The humidity has no unit, and is never above 1."
+        raise choice(cause, "units", [f"{before}fraction", f"{before}%"])
+
+
+def _sentence(reason: str, rows: Skipped) -> str:
+    return f"{rows.count:,} rows {REASONS[reason]} (lines {listing(list(map(str, rows.lines)))})"
+
+
+def _notes(found: _Collector) -> list[str]:
+    notes = [
+        f"{_sentence(reason, rows)}. Their other values are kept."
+        for reason, rows in found.damaged.found.items()
+    ]
+    if found.swapped:
+        notes.append(
+            f"The cf1 and atm labels were swapped in {found.swapped:,} rows, and put right."
+        )
+    return notes
+
+
+def _starts(
+    parser: RowParser, stamps: Stamps, shown: Readings, notes: list[str]
+) -> tuple[Floats, float | None]:
+    """Each row's start in UTC, and the interval where it is known."""
+    layout = parser.layout
+    first, second = wall_clock.moments(stamps, parser.timezone)
+    series = shown.sensor
+    if layout.long and (second > first).any():  # each parameter passes a repeated hour by itself
+        parameter = np.argmin([np.isnan(values) for values in shown.channels.values()], axis=0)
+        series = series + parameter.astype(str).astype(object)
+    time = wall_clock.by_order(first, second, series)
+    if stamps.local.any():
+        notes.append(f"Times without an offset were read in {parser.timezone}.")
+    if "us_spring_hour" in layout.mend:
+        time = time - HOUR * wall_clock.spring_hour(time)
+    step = wall_clock.spacing(time, shown.sensor)
+    interval = layout.interval or (HOUR if layout.hours else step)
+    if parser.ends_intervals(stamps) and (lead := wall_clock.lead(stamps, interval)):
+        notes.append(f"Times were taken to end their intervals of {lead / 60:g} minutes.")
+        return time - lead, lead
+    return time, interval if layout.interval or layout.hours or step == DAY else None
+
+
+def _side_by_side(readings: Readings, lines: Ints) -> tuple[Readings, Ints]:
+    """A long table's rows of one sensor and time, as one reading."""
+    _, sensors = distinct(pl.Series(readings.sensor.tolist(), dtype=pl.String))
+    keys = {"sensor": sensors, "time": readings.time, "row": np.arange(len(lines))}
+    merged = (
+        pl.DataFrame({**keys, **readings.channels}, nan_to_null=True)
+        .group_by("sensor", "time", maintain_order=True)
+        .agg(pl.all().drop_nulls().first())
+    )
+    rows = merged["row"].to_numpy()
+    channels = {name: merged[name].to_numpy() for name in readings.channels}
+    return Readings(readings.time[rows], readings.sensor[rows], channels), lines[rows]
+
+
+def _used(parser: RowParser) -> dict[int, str]:
+    plan = parser.plan
+    used: dict[int | None, str] = {at: "validity" for at, _ in plan.rules}
+    used |= dict.fromkeys(plan.sites, "site") | dict.fromkeys(parser.time_columns or (), "time")
+    used |= {plan.sensor: "sensor", plan.parameter: "parameter", plan.unit: "unit"}
+    used |= dict.fromkeys(parser.header.hours if parser.layout.hours else [plan.value], "value")
+    for at, source in plan.sources.items():
+        laser = f", laser {source.laser.upper()}" if source.laser else ""
+        used[at] = source.channel + laser + (f", in {source.unit}" if source.unit else "")
+    return {at: use for at, use in used.items() if at is not None and at < len(parser.header.texts)}

@@ -1,0 +1,143 @@
+"""A table with the result fields added, row for row, in constant memory."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+import numpy as np
+import polars as pl
+
+from app.calibration.channels import PRIMARY
+from app.calibration.readings import Readings
+from app.calibration.results import RESULT_FIELDS, VALUE, Results
+from app.errors import Invalid
+from app.formats import arrow, wall_clock
+from app.formats.archives import Content, files
+from app.formats.header import Header, find_header
+from app.formats.layout import Layout
+from app.formats.options import ReadOptions
+from app.formats.plan import make_plan, no_pm2_5
+from app.formats.rows import RowParser
+from app.formats.sheet import Batch, parsing
+from app.formats.writer import Format, encode, results_frame, write_csv
+
+Model = Callable[[Readings], Results]
+
+
+def calibrate_table(
+    content: Content,
+    out: IO[bytes],
+    options: ReadOptions,
+    model: Model,
+    version: int | None,
+    saved: Sequence[Layout] = (),
+) -> Format:
+    """Writes the answer in the table's own format, or a workbook's as CSV, and says which.
+
+    After a refusal `out` may hold a part of the answer.
+    """
+    options = options.model_copy(update={"role": "sensor"})
+    for index, (_, data) in enumerate(files(content, "")):
+        if index:
+            raise Invalid("The zip has several files. Send one table at a time.")
+        header = find_header(data, options, saved)
+        parser = _parser(header, options)
+        kind = header.sheet.kind
+        answers = (
+            (batch.cells, results_frame(model(readings), version, kind))
+            for batch, readings in _readings(parser)
+        )
+        if kind is Format.CSV:
+            _write_text(answers, out, parser)
+        else:
+            _write_typed((_beside(cells, results) for cells, results in answers), out, kind)
+    return kind
+
+
+def _parser(header: Header, options: ReadOptions) -> RowParser:
+    if header.layout.long or header.layout.hours:
+        raise Invalid(
+            f"The table has the layout {header.layout.name}, in which a row is not a reading. "
+            "Send one with a row for each time and a column for each channel."
+        )
+    plan = make_plan(header, options)
+    if all(source.channel not in PRIMARY for source in plan.sources.values()):
+        raise no_pm2_5(header)
+    return RowParser(plan, options)
+
+
+def _readings(parser: RowParser) -> Iterator[tuple[Batch, Readings]]:
+    lead = None
+    for batch in parser.batches():
+        rows = parser.parse(batch)
+        # No row depends on its neighbours: a repeated local hour is the first, as in JSON.
+        time, _ = wall_clock.moments(rows.stamps, parser.timezone)
+        if lead is None:
+            lead = 0.0
+            if parser.ends_intervals(rows.stamps):
+                step = wall_clock.spacing(time, rows.sensor)
+                lead = wall_clock.lead(rows.stamps, parser.layout.interval or step)
+        channels = rows.channels
+        for void in rows.void.values():
+            if void.any():
+                channels = {name: np.where(void, np.nan, x) for name, x in channels.items()}
+        yield batch, Readings(time - lead, rows.sensor, channels)
+
+
+def _own_columns(names: Sequence[str]) -> dict[int, str]:
+    """Earlier results give way to the new ones. A column that only shares a name is renamed."""
+    if VALUE in names:
+        return {at: name for at, name in enumerate(names) if name not in RESULT_FIELDS}
+    own = dict(enumerate(names))
+    for at, name in enumerate(names):
+        while own[at] in RESULT_FIELDS or (own[at] != name and own[at] in names):
+            own[at] = f"input_{own[at]}"
+    return own
+
+
+def _beside(cells: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
+    own = _own_columns(cells.columns)
+    return pl.DataFrame([*(cells.to_series(at).alias(name) for at, name in own.items()), *results])
+
+
+def _write_text(
+    answers: Iterable[tuple[pl.DataFrame, pl.DataFrame]], out: IO[bytes], parser: RowParser
+) -> None:
+    sheet = parser.header.sheet
+    own = _own_columns(parser.header.names)
+    if sheet.needs_bom:
+        out.write("\ufeff".encode())
+    separator = sheet.separator or ","
+    write_csv(
+        pl.DataFrame([(*own.values(), *RESULT_FIELDS)], orient="row"), out, separator, header=False
+    )
+    decimal_comma = None
+    for cells, results in answers:
+        if decimal_comma is None:
+            decimal_comma = parser.marks == ","
+        kept = [cells.to_series(at).alias(str(at)) for at in own]
+        write_csv(
+            pl.DataFrame([*kept, *results]),
+            out,
+            separator,
+            header=False,
+            decimal_comma=decimal_comma,
+        )
+
+
+def _write_typed(frames: Iterator[pl.DataFrame], out: IO[bytes], kind: Format) -> None:
+    with parsing("table"):
+        if kind is Format.ARROW:
+            arrow.write_stream(frames, out)
+            return
+        first, second = next(frames), next(frames, None)
+        if second is None:
+            out.write(encode(first, kind))
+            return
+        # Polars streams Parquet only from files.
+        with TemporaryDirectory(prefix="pmcal-") as folder:
+            for index, frame in enumerate(chain([first, second], frames)):
+                frame.write_parquet(Path(folder, f"{index:06}.parquet"), compression="lz4")
+            pl.scan_parquet(sorted(Path(folder).iterdir())).sink_parquet(out)

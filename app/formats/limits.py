@@ -1,0 +1,27 @@
+"""How large a file may be. Each limit is tested before the memory that it guards is spent."""
+
+from app.errors import TooLarge
+
+MB = 2**20
+UNPACKED_BYTES = 2048 * MB
+# Real logs pack 5 to 30 times smaller. Below the allowance the ratio does not matter.
+PACKING_RATIO = 200
+PACKING_ALLOWANCE = 32 * MB
+NESTING = 2
+MEMBERS = 5_000
+COLUMNS = 2_000
+LINE_CHARACTERS = 100_000
+# Of an upload that is read whole; `calibrate` streams, and is bound by CELLS alone.
+ROWS = 5_000_000
+CELLS = 500_000_000
+# Formats that cannot be read in parts
+WORKBOOK_BYTES = 256 * MB
+JSON_BYTES = 32 * MB
+WHOLE_CELLS = 20_000_000
+# Held at one time, of formats that can
+BATCH_CELLS = 2_000_000
+
+
+def require(count: float, limit: int, what: str) -> None:
+    if count > limit:
+        raise TooLarge(f"The file has more than {limit:,} {what}. Send it in smaller parts.")

@@ -1,0 +1,90 @@
+"""Cells as numbers, however they are written."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from app.calibration.readings import Floats, Mask
+from app.formats.headings import unit_named
+from app.formats.mapping import UNITS, Source
+from app.formats.sheet import as_text, distinct
+
+# 1,234 is a thousand and more, or one and a bit; so is 1.234.
+_EITHER = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}(?:$|[^\d.,eE])"
+_NO_VALUE = r"(?i)^\W*(?:na|n/a|nan|null|none|nd|no ?data|missing)?\W*$"
+
+
+def plain_numbers(cells: pl.Series) -> pl.Series:
+    """Null wherever a cell is not a number as programs write them."""
+    if cells.dtype == pl.Float64 or cells.dtype.is_integer():
+        return cells.cast(pl.Float64)
+    # By way of text, a 32-bit 12.3 is 12.3 as in any other format, and not 12.30000019.
+    return as_text(cells).cast(pl.Float64, strict=False)
+
+
+def decimal_marks(columns: Iterable[pl.Series]) -> str:
+    """The marks that some cell shows to be a decimal mark."""
+    sure = [cells.filter(~cells.str.contains(_EITHER)) for cells in map(as_text, columns)]
+    patterns = {".": r"^[^.]*\d\.\d+[^.,]*$", ",": r"^[^,]*\d,\d+[^.,]*$"}
+    return "".join(m for m, p in patterns.items() if any(c.str.contains(p).any() for c in sure))
+
+
+def doubtful(cells: pl.Series) -> pl.Series:
+    """Where a cell's comma could be either."""
+    return as_text(cells).str.contains(_EITHER.replace("[.,]", ",", 1))
+
+
+def written_numbers(cells: pl.Series, marks: str) -> tuple[pl.Series, pl.Series | None]:
+    """Numbers as people write them, and any text behind them. `marks` are the decimal marks."""
+    text = as_text(cells).str.strip_chars()
+    numbers = _with_marks(text, marks)
+    rest = (numbers.is_null() & text.is_not_null()).arg_true()
+    if rest.is_empty():
+        return numbers, None
+    parts = (
+        text.gather(rest)
+        .str.normalize("NFKC")
+        .str.replace_all(r"[\p{Cc}\p{Cf}]|^'", "")
+        .str.replace(r"^[−–]", "-")
+        .str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-${1}${2}")
+        .str.replace_all(r"(\d)[ '’](\d{3})", "${1}${2}")
+        .str.extract_groups(r"^([-+]?[\d.,]+(?:[eE][-+]?\d+)?)\s*(.*)$")
+        .struct.unnest()
+    )
+    suffixes = text.clear(len(text)).scatter(rest, parts["2"])
+    return numbers.scatter(rest, _with_marks(parts["1"], marks)), suffixes
+
+
+def _with_marks(text: pl.Series, marks: str) -> pl.Series:
+    for mark in {".", ","}.difference(marks):
+        if text.str.contains(mark, literal=True).any():
+            grouped = text.str.contains(
+                rf"^[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+(?:[{marks}]\d*)?$"
+            )
+            text = text.str.replace_all(mark, "", literal=True).zip_with(grouped, text)
+    return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+
+
+def garbled(cells: pl.Series, values: Floats) -> Mask:
+    """Where a cell holds something, but neither a number nor a usual word for none."""
+    lost = np.isnan(values)
+    if lost.any():
+        lost[lost] = ~as_text(cells.filter(lost)).fill_null("").str.contains(_NO_VALUE).to_numpy()
+    return lost
+
+
+def converted(values: Floats, source: Source, units: pl.Series | None, strict: bool) -> Floats:
+    """In our own unit. Where `strict`, text that is no unit of the channel voids its value."""
+    result = source.convert(values)
+    if units is not None:
+        texts, places = distinct(units)
+        named = np.array([unit_named(text) or (text and "?") for text in texts], object)
+        for unit in set(named) - {""}:
+            rows = (named == unit)[places]
+            if unit in UNITS and source.channel in UNITS[unit][0]:
+                own = Source(channel=source.channel, unit=unit)
+                result = np.where(rows, own.convert(values), result)
+            elif strict:
+                result = np.where(rows, np.nan, result)
+    return result

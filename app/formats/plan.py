@@ -1,0 +1,174 @@
+"""Which of a header's columns are read, and as what."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from app.calibration.channels import LASERS, PRIMARY
+from app.errors import Invalid
+from app.formats.header import Header, NoData, columns_of, matching
+from app.formats.headings import heading
+from app.formats.layout import GENERIC, Role, Rule
+from app.formats.mapping import REFERENCE, UNITS, Source
+from app.formats.options import ReadOptions, choice
+
+PM2_5 = (REFERENCE, *PRIMARY)
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """Columns are counted from 0. With `hours`, the one past the last holds their values."""
+
+    header: Header
+    role: Role | None
+    sources: dict[int, Source]  # empty in a long table
+    parameter: int | None
+    value: int | None
+    unit: int | None
+    sensor: int | None
+    sites: list[int]
+    rules: list[tuple[int, Rule]]
+
+
+def make_plan(header: Header, options: ReadOptions) -> Plan:
+    layout, long = header.layout, header.layout.long
+    role = options.role or layout.role
+    _check_fit(header)
+    value = len(header.headings) if layout.hours else header.first(long.value if long else ())
+    if long:
+        sources = {}
+    elif value is not None:
+        sources = for_role({value: next(iter(layout.columns.values()))}, role)
+    else:
+        sources = _sources(header, options, role)
+    sensor = header.first(layout.sensor)
+    sites = [at for name in layout.site if (at := header.first([name])) is not None]
+    if role == "reference" and sensor is not None:
+        sensor, sites = None, [*sites, sensor]
+    # Of columns with one name, such as `status`, a value's own is the next to its right.
+    start = min(sources, default=0)
+    rules = [
+        (min(found, key=lambda at: (at < start, at)), rule)
+        for rule in layout.valid
+        if (found := header.find(rule.column))
+    ]
+    parameter, unit = (
+        (header.first(long.parameter), header.first(long.unit)) if long else [None] * 2
+    )
+    return Plan(header, role, sources, parameter, value, unit, sensor, sites, rules)
+
+
+def _check_fit(header: Header) -> None:
+    layout = header.layout
+    if layout.name != GENERIC and not header.times:
+        wanted = " or ".join(layout.time)
+        raise NoData(f"The layout {layout.name} needs the column {wanted}. {columns_of(header)}")
+    if (layout.long or layout.hours) and not header.value_count:
+        wanted = "a column for each hour" if layout.hours else "columns of parameters and values"
+        raise NoData(f"The layout {layout.name} needs {wanted}. {columns_of(header)}")
+    if layout.mentions:
+        keys = [heading(cell).key for row in header.sheet.head for cell in row]
+        if next(matching(f"*{layout.mentions}*", keys), None) is None:
+            raise NoData(f"The file is of another quantity: it does not say {layout.mentions}.")
+
+
+def for_role(sources: dict[int, Source], role: Role | None) -> dict[int, Source]:
+    """Of a monitor's file only PM2.5 is read, and of a sensor's all but a reference."""
+    if role == "sensor":
+        return {at: source for at, source in sources.items() if source.channel != REFERENCE}
+    if role == "reference":
+        channels = {source.channel for source in sources.values()}
+        best = next((name for name in PM2_5 if name in channels), None)
+        return {
+            at: source.model_copy(update={"channel": REFERENCE})
+            for at, source in sources.items()
+            if source.channel == best
+        }
+    return sources
+
+
+def _sources(header: Header, options: ReadOptions, role: Role | None) -> dict[int, Source]:
+    sources = _matches(header, options)
+    wide = "*" in header.layout.columns
+    picks = {"column": options.column, "reference_column": options.reference_column}
+    for option, name in ({"site": options.site} if wide else {}).items() | picks.items():
+        if name is not None:
+            to_reference = option == "reference_column" or role == "reference"
+            sources = _picked(header, sources, option, name, to_reference)
+    sources = _one_for_each(header, for_role(sources, role), role, wide)
+    channels = {source.channel for source in sources.values()}
+    if channels.isdisjoint(PRIMARY) and channels >= set(LASERS):
+        for at, source in sources.items():
+            if source.channel in LASERS and header.texts[at] not in LASERS:
+                laser = source.channel[-1]
+                sources[at] = source.model_copy(update={"channel": "pm2_5", "laser": laser})
+    # A device may log its humidity in a file of its own.
+    if not sources or (role != "sensor" and all(s.channel not in PM2_5 for s in sources.values())):
+        raise no_pm2_5(header)
+    return sources
+
+
+def no_pm2_5(header: Header) -> Invalid:
+    times = {at for parts in header.times[:1] for at in parts}
+    names = [text for at, text in enumerate(header.texts) if text and at not in times]
+    if not names:
+        return NoData(f"The file has no PM2.5 column. {columns_of(header)}")
+    cause = "The file has no PM2.5 column that is known by its name, such as pm2_5. Is it another?"
+    return choice(cause, "column", names)
+
+
+def _matches(header: Header, options: ReadOptions) -> dict[int, Source]:
+    """Each column's meaning, in the layout's order. The first name that matches it counts."""
+    layout = header.layout
+    taken = {at for parts in header.times for at in parts}
+    taken |= {at for name in (*layout.sensor, *layout.site) for at in header.find(name)}
+    ignored = {at for name in layout.ignore for at in header.find(name)}
+    sources: dict[int, Source] = {}
+    for name, source in layout.columns.items():
+        for at in header.find(name):
+            if at in taken or at in sources or ("*" in name and at in ignored):
+                continue
+            stated = header.headings[at].unit
+            if source.unit and stated == heading(name).unit:
+                stated = None  # the layout knows this very heading, and corrects it
+            unit = stated or options.unit_for(source.channel) or source.unit
+            if unit is None or source.channel in UNITS[unit][0]:
+                sources[at] = source.model_copy(update={"unit": unit})
+    return sources
+
+
+def _picked(
+    header: Header, sources: dict[int, Source], option: str, name: str, to_reference: bool
+) -> dict[int, Source]:
+    """Puts the column that the user named in the place of its rivals."""
+    at = header.first([name])
+    if at is None:
+        raise choice(f"There is no column {name!r}.", option, [t for t in header.texts if t])
+    known = sources.get(at)
+    channel = known.channel if known and known.channel in PRIMARY else PRIMARY[0]
+    if to_reference or (known and known.channel == REFERENCE and option == "site"):
+        channel = REFERENCE
+    unit = known.unit if known else header.headings[at].unit
+    source = Source(channel=channel, unit=unit if unit and channel in UNITS[unit][0] else None)
+    return {at: source} | {k: s for k, s in sources.items() if k != at and s.channel != channel}
+
+
+def _one_for_each(
+    header: Header, sources: dict[int, Source], role: Role | None, wide: bool
+) -> dict[int, Source]:
+    rivals: dict[tuple[str, str | None], list[int]] = defaultdict(list)
+    for at, source in sources.items():
+        rivals[source.channel, source.laser].append(at)
+    chosen = []
+    for (channel, _), columns in rivals.items():
+        columns = [at for at in columns if header.texts[at] == channel] or columns
+        if channel in PM2_5 and len(columns) > 1:
+            names = [header.texts[at] for at in sorted(columns)]
+            if len(set(names)) < len(names):
+                raise Invalid(f"The file has several columns named {names[0]!r}. Rename them.")
+            if wide:
+                raise choice("The file has a column for each of several stations.", "site", names)
+            paired = channel == REFERENCE and role is None
+            option = "reference_column" if paired else "column"
+            raise choice("The file has several PM2.5 columns.", option, names)
+        chosen.append(columns[0])
+    return {at: sources[at] for at in chosen}

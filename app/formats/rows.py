@@ -1,0 +1,299 @@
+"""Batches of cells as times and channels, row for row."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from app.calibration.channels import LASERS
+from app.calibration.readings import Floats, Ints, Labels, Mask
+from app.errors import Ambiguous
+from app.formats import numbers
+from app.formats.header import matching
+from app.formats.headings import heading
+from app.formats.layout import GENERIC, Rule
+from app.formats.mapping import REFERENCE, Source, translate
+from app.formats.options import ReadOptions, choice
+from app.formats.plan import Plan, for_role
+from app.formats.sheet import Batch, as_labels, as_text, distinct
+from app.formats.stamps import Stamps, date_numbers, joined, read_stamps
+
+CODES = (-999.0, -9999.0)
+# 985 is a BAM's full scale, which it logs for a failed hour. From a sensor it is a value.
+REFERENCE_CODES = (*CODES, -99.0, -99.9, -999.9, 985.0, 9999.0, 99999.0)
+_SAMPLE_ROWS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    lines: Ints
+    stamps: Stamps
+    sensor: Labels
+    channels: dict[str, Floats]  # the reference among them
+    void: dict[str, Mask]  # rows that must not be used, by reason
+    lost: dict[str, Mask]  # rows with a cell that gave no value, by reason
+    swapped: int  # rows whose cf1 and atm were put right
+
+
+class RowParser:
+    """Reads a file's batches alike: what one leaves open is settled from the whole file."""
+
+    def __init__(self, plan: Plan, options: ReadOptions) -> None:
+        self.plan, self.options = plan, options
+        self.header, self.layout = plan.header, plan.header.layout
+        self.time_columns: tuple[int, ...] | None = None
+        self.day_first = options.day_first
+        self.marks: str | None = options.decimal
+
+    def batches(self) -> Iterator[Batch]:
+        batches = self.header.sheet.below(self.header.row)
+        return map(self._by_hour, batches) if self.layout.hours else batches
+
+    @property
+    def timezone(self) -> str | None:
+        stated = (self.header.headings[at].timezone for at in self.time_columns or ())
+        return next(filter(None, stated), None) or self.layout.timezone or self.options.timezone
+
+    def ends_intervals(self, stamps: Stamps) -> bool:
+        stated = self.options.stamp or self.layout.stamp
+        return not self.layout.hours and (stated == "end" or (not stated and stamps.has_24))
+
+    def parse(self, batch: Batch) -> Rows:
+        count = len(batch.lines)
+        void = {} if batch.overlong is None else {"extra_cells": batch.overlong}
+        if self.plan.parameter is None:
+            fields, lost = self._values(batch, self.plan.sources)
+            sources = self.plan.sources
+        else:
+            fields, lost, sources, void["other_parameter"] = self._long(batch, self.plan.parameter)
+        for at, rule in self.plan.rules:
+            broken = _breaks(batch.cells.to_series(at), rule)
+            void["marked_invalid"] = void.get("marked_invalid", False) | broken
+        swapped = _unswap(fields, sources) if "swapped_cf1_atm" in self.layout.mend else 0
+        channels = translate(
+            {str(at): values for at, values in fields.items()},
+            {str(at): source.model_copy(update={"unit": None}) for at, source in sources.items()},
+        )
+        stamps = Stamps(np.full(count, np.nan), np.zeros(count, np.bool_))
+        if (cells := self.time_cells(batch)) is not None:
+            stamps = read_stamps(cells, self._day_comes_first, self.timezone)
+        return Rows(batch.lines, stamps, self._sensors(batch), channels, void, lost, swapped)
+
+    def time_cells(self, batch: Batch) -> pl.Series | None:
+        if self.time_columns is None:
+            self.time_columns = self._best_time(batch.cells.head(_SAMPLE_ROWS))
+        parts = [batch.cells.to_series(at) for at in self.time_columns]
+        if self.layout.hours:
+            parts.append(batch.cells["hour"])
+        return joined(parts) if parts else None
+
+    def _best_time(self, sample: pl.DataFrame) -> tuple[int, ...]:
+        """Of the columns that may give the time, those that tell the most rows apart."""
+        choices = self.header.times
+        if len(choices) == 1 and self._is_time(sample.to_series(choices[0][-1]), len(choices[0])):
+            return choices[0]
+        if self.layout.name == GENERIC:
+            texts = list(map(as_text, sample))
+            if not choices and texts[0].str.contains(r"\d[-/.]\d+[-/.]\d").any():
+                choices = [(0,)]
+            clocks = [at for at, text in enumerate(texts) if text.str.contains(_CLOCK).any()][:4]
+            choices = choices + [(*c, at) for c in choices if len(c) == 1 for at in clocks]
+
+        def told_apart(columns: tuple[int, ...]) -> int:
+            cells = joined([sample.to_series(at) for at in columns])
+            with suppress(Ambiguous):
+                found = read_stamps(cells, lambda dates: bool((dates["b"] <= 12).all()), None)
+                return len(np.unique(found.seconds[~np.isnan(found.seconds)]))
+            return cells.n_unique()
+
+        return max(choices, key=told_apart) if len(choices) > 1 else next(iter(choices), ())
+
+    @staticmethod
+    def _is_time(cells: pl.Series, parts: int) -> bool:
+        """Whether no other column is needed for the time of day."""
+        if parts > 1 or getattr(cells.dtype, "time_zone", None):
+            return True
+        return bool(as_text(cells).str.contains(r"[ T](?:0?[1-9]|[12]\d):").any())
+
+    def _day_comes_first(self, dates: pl.DataFrame) -> bool:
+        if self.day_first is None:
+            self.day_first = _date_order(dates)
+        if self.day_first is None and (dates["a"] != dates["b"]).any():
+            columns = (self.time_cells(batch) for batch in self.batches())
+            orders = (_date_order(date_numbers(cells)) for cells in columns if cells is not None)
+            self.day_first = next((o for o in orders if o is not None), self.layout.day_first)
+            if self.day_first is None:
+                a, b = dates.filter(pl.col("a") != pl.col("b")).row(0)
+                cause = f"A date that starts {a:02}/{b:02} may have the day or the month first."
+                raise choice(cause, "day_first", ["true", "false"])
+        return bool(self.day_first)
+
+    def _values(
+        self, batch: Batch, sources: dict[int, Source], units: pl.Series | None = None
+    ) -> tuple[dict[int, Floats], dict[str, Mask]]:
+        fields: dict[int, Floats] = {}
+        coded, garbled = np.zeros((2, len(batch.lines)), np.bool_)
+        columns = {at: batch.cells.to_series(at) for at in sources}
+        plain = {at: numbers.plain_numbers(cells) for at, cells in columns.items()}
+        odd = [at for at in columns if plain[at].null_count() > columns[at].null_count()]
+        if self.marks is None and any(as_text(columns[at]).str.contains(",").any() for at in odd):
+            self.marks = self._decimal_marks(list(sources))
+        for at, source in sources.items():
+            cells, found, suffixes = columns[at], plain[at], None
+            if at in odd or (self.marks == "," and cells.dtype == pl.String):
+                found, suffixes = numbers.written_numbers(cells, self.marks or ".")
+            raw = found.to_numpy()
+            with np.errstate(all="ignore"):
+                values = numbers.converted(
+                    raw, source, suffixes if units is None else units, units is None
+                )
+            if units is not None and suffixes is not None:
+                values = np.where(as_labels(suffixes) == "", values, np.nan)
+            if np.isinf(values).any():
+                values = np.where(np.isinf(values), np.nan, values)
+            if at in odd:
+                garbled |= numbers.garbled(cells, values)
+            if (code := self._codes(raw, values, source)) is not None:
+                values = np.where(code, np.nan, values)
+                coded |= code
+            fields[at] = values
+        return fields, {"missing_code": coded, "not_a_number": garbled}
+
+    def _codes(self, raw: Floats, values: Floats, source: Source) -> Mask | None:
+        codes: tuple[float, ...] = REFERENCE_CODES if source.channel == REFERENCE else CODES
+        # A laser that sends a code disagrees with the other one, in a file as in a post.
+        codes = self.layout.missing + (() if source.channel in LASERS else codes)
+        found = (
+            np.isin(raw, codes) if values is raw else np.isin(raw, codes) | np.isin(values, codes)
+        )
+        return found if found.any() else None
+
+    def _decimal_marks(self, columns: list[int]) -> str | None:
+        doubt = None
+        for batch in self.batches():
+            cells = [batch.cells.to_series(at) for at in columns]
+            if marks := numbers.decimal_marks(cells):
+                # A workbook's own numbers come with a point, whatever its text cells have.
+                return marks if self.header.sheet.separator or "." in marks else ".,"
+            for column in cells if doubt is None else ():
+                for row in numbers.doubtful(column).arg_true()[:1]:
+                    doubt = f"{column[row]!r} on line {batch.lines[row]}"
+        if doubt:
+            raise choice(
+                f"The comma in {doubt} may mark decimals or thousands.", "decimal", [",", "."]
+            )
+        return "."
+
+    def _long(
+        self, batch: Batch, parameter: int
+    ) -> tuple[dict[int, Floats], dict[str, Mask], dict[int, Source], Mask]:
+        """A field for each parameter that is read, and the rows of all other parameters."""
+        assert self.plan.value is not None
+        names, places = distinct(batch.cells.to_series(parameter))
+        keys = [heading(name).key for name in names]
+        units = None if self.plan.unit is None else batch.cells.to_series(self.plan.unit)
+        fields, sources = {}, {}
+        lost = {
+            reason: np.zeros(len(places), np.bool_) for reason in ("missing_code", "not_a_number")
+        }
+        other = np.ones(len(places), np.bool_)
+        for index, (name, source) in self._parameters.items():
+            rows = np.isin(places, list(matching(name, keys))) & other
+            if rows.any():
+                found, faults = self._values(batch, {self.plan.value: source}, units)
+                fields[index], sources[index] = (
+                    np.where(rows, found[self.plan.value], np.nan),
+                    source,
+                )
+                lost = {reason: lost[reason] | (faults[reason] & rows) for reason in lost}
+                other &= ~rows
+        return fields, lost, sources, other
+
+    @cached_property
+    def _parameters(self) -> dict[int, tuple[str, Source]]:
+        names = list(self.layout.columns)
+        sources = for_role(dict(enumerate(self.layout.columns.values())), self.plan.role)
+        return {
+            at: (
+                names[at],
+                s.model_copy(update={"unit": self.options.unit_for(s.channel) or s.unit}),
+            )
+            for at, s in sources.items()
+        }
+
+    def _by_hour(self, batch: Batch) -> Batch:
+        """A row for each hour, with the columns `value` and `hour` added."""
+        count, hours = len(batch.lines), self.header.hours
+        day, hour = np.divmod(np.arange(24 * count), 24)
+        values = pl.concat([as_text(batch.cells.to_series(at)) for at in hours])
+        cells = pl.DataFrame({str(at): column for at, column in enumerate(batch.cells)})
+        cells = cells.with_columns(pl.lit(None).alias(str(at)) for at in hours)
+        cells = cells[day].with_columns(value=values.gather(hour * count + day), hour=hour)
+        return Batch(
+            cells, batch.lines[day], None if batch.overlong is None else batch.overlong[day]
+        )
+
+    def _sensors(self, batch: Batch) -> Labels:
+        if self.options.sensor or self.plan.sensor is None:
+            name = self.options.sensor or self._sensor_in_title()
+            return np.broadcast_to(np.array(name, object), len(batch.lines))
+        names, places = distinct(batch.cells.to_series(self.plan.sensor))
+        return np.array(names.to_list(), object)[places]
+
+    def _sensor_in_title(self) -> str:
+        if self.layout.name != GENERIC:
+            for cells in self.header.sheet.head[: self.header.row]:
+                keys = [heading(cell).key for cell in cells[:-1]]
+                for at in (at for name in self.layout.sensor for at in matching(name, keys)):
+                    return str(as_labels(pl.Series([cells[at + 1]]))[0])
+        return ""
+
+
+_CLOCK = r"^(?:1899-12-3\d )?\s*\d\d?:\d\d"
+
+
+def _date_order(dates: pl.DataFrame) -> bool | None:
+    a, b = dates["a"], dates["b"]
+    by_day, by_month = (
+        (a.is_between(13, 31) & (b <= 12)).any(),
+        (b.is_between(13, 31) & (a <= 12)).any(),
+    )
+    if by_day and by_month:
+        cause = "Some dates have the day first and some the month; those of one kind will be lost."
+        raise choice(cause, "day_first", ["true", "false"])
+    return by_day if by_day or by_month else None
+
+
+def _breaks(cells: pl.Series, rule: Rule) -> Mask:
+    labels, places = distinct(cells)
+    labels = labels.str.replace(r"^\+?0*(\d+)$", "${1}")
+
+    def among(patterns: tuple[str, ...]) -> Mask:
+        found = np.zeros(len(labels), np.bool_)
+        for pattern in patterns:
+            found |= (
+                labels.str.contains(f"(?i)^(?:{pattern})$", strict=False)
+                .fill_null(False)
+                .to_numpy()
+            )
+        return found
+
+    broken: Mask = (among(rule.drop) | (~among(rule.keep) & bool(rule.keep)))[places]
+    return broken
+
+
+def _unswap(fields: dict[int, Floats], sources: dict[int, Source]) -> int:
+    """PurpleAir's firmware had the two labels swapped until late 2019. cf1 is never the smaller."""
+    places = {(source.channel, source.laser): at for at, source in sources.items()}
+    count = 0
+    for (channel, laser), cf1 in places.items():
+        atm = places.get((channel.replace("_cf1", "_atm"), laser), cf1)
+        swapped = fields[cf1] < fields[atm]
+        if swapped.any():
+            pair = fields[cf1], fields[atm]
+            fields[cf1], fields[atm] = np.where(swapped, pair[::-1], pair)
+            count = max(count, int(swapped.sum()))
+    return count
