@@ -1,0 +1,169 @@
+"""One instrument's rows as complete hourly or daily means."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from app.calibration.completeness import (
+    QUARTER,
+    complete,
+    day_completeness,
+    hour_completeness,
+    usual_spacing,
+)
+from app.calibration.dataset_report import Reason
+from app.calibration.pairing.ledger import Ledger
+from app.calibration.quality import Screened
+from app.calibration.readings import Floats, Ints, Mask, Readings
+from app.calibration.zones import DAY, HOUR, local_time
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Means:
+    """Means, oldest first. Each knows its rows, so that leaving it out accounts for them."""
+
+    time: Floats
+    seconds: int  # HOUR or DAY
+    channels: dict[str, Floats]
+    primary: str
+    ledger: Ledger
+    rows: Ints  # in the ledger
+    mean_of_row: Ints
+
+    @property
+    def values(self) -> Floats:
+        """The PM2.5, or NaN where the mean is left out."""
+        return self.channels[self.primary]
+
+    def at(self, time: Floats) -> Floats:
+        """The PM2.5 of the means that start at these times, or NaN."""
+        return _look_up(self.time, self.values, time)
+
+    def readings(self, sensor: str) -> Readings:
+        return Readings(self.time, np.full(len(self.time), sensor, object), self.channels)
+
+    def touching(self, start: float, end: float) -> Mask:
+        return (self.time + self.seconds > start) & (self.time < end)
+
+    def leave_out(self, means: Mask, reason: Reason) -> None:
+        self.ledger.leave_out(self.rows[means[self.mean_of_row]], reason)
+        self.values[means] = np.nan
+
+    def blank(self, channel: str, means: Mask, reason: Reason) -> None:
+        self.ledger.blank(channel, self.rows[means[self.mean_of_row]], reason)
+        self.channels[channel][means] = np.nan
+
+
+# Each unit's means and the reference's beside them, by the unit's name
+Sides = dict[str, tuple[Means, Means]]
+
+
+def interval_of(spacing: float) -> int | None:
+    """HOUR or DAY for rows so far apart that each stands for one. None for closer rows."""
+    if DAY - HOUR <= spacing < np.inf:
+        return DAY
+    return HOUR if spacing > HOUR - QUARTER else None
+
+
+def usual_minute(time: Floats) -> int:
+    """The whole minute past the UTC hour at which most of these times fall, in seconds."""
+    return 60 * int(np.bincount(np.rint(time / 60).astype(np.int64) % 60, minlength=1).argmax())
+
+
+def nearest_hour(time: Floats, minute: float) -> Floats:
+    hour: Floats = np.floor((time - minute) / HOUR + 0.5) * HOUR + minute
+    return hour
+
+
+def average(
+    time: Floats, screened: Screened, primary: str, minute: float | None, ledger: Ledger, rows: Ints
+) -> Means:
+    """Sorted rows as means over hours that start `minute` seconds past the UTC hour.
+
+    Without `minute`, each row is a day's mean already. Every channel is averaged by itself, as
+    they may come from different files. Of several values for one time the first counts.
+    """
+    for reason, faulty in screened.left_out.items():
+        ledger.leave_out(rows[faulty], reason)
+    for name, faulty in screened.impossible.items():
+        ledger.blank(name, rows[faulty], Reason.IMPOSSIBLE)
+    starts = time if minute is None else (time - minute) // HOUR * HOUR + minute
+    first = _changes(starts)
+    mean_of_row, size = first.cumsum() - 1, int(first.sum())
+    quarter = (time - (minute or 0)) // QUARTER
+
+    channels = {primary: np.full(size, np.nan)}
+    for name, values in screened.channels.items():
+        used = np.flatnonzero(~np.isnan(values))
+        new = _changes(time[used])
+        if name == primary and not new.all():
+            same = values[used] == values[used[new]][new.cumsum() - 1]
+            ledger.leave_out(rows[used[~new & same]], Reason.REPEAT)
+            ledger.leave_out(rows[used[~new]], Reason.CONFLICT)
+        used = used[new]
+        group = mean_of_row[used]
+        count, mean = _group_means(values[used], group, size)
+        quarters = np.bincount(group[_changes(quarter[used])], minlength=size)
+        share = hour_completeness(count, quarters, usual_spacing(time[used]))
+        channels[name] = mean if minute is None else np.where(complete(share), mean, np.nan)
+    seconds = DAY if minute is None else HOUR
+    means = Means(starts[first], seconds, channels, primary, ledger, rows, mean_of_row)
+    means.leave_out(np.isnan(means.values), Reason.INCOMPLETE)
+    return means
+
+
+def straddled(hours: Means, late: float) -> Means:
+    """Hours that start `late` seconds later, each weighing the two that it overlaps."""
+    share = late / HOUR
+    channels = {
+        name: ((1 - share) * x + share * _look_up(hours.time, x, hours.time + HOUR)).round(6)
+        for name, x in hours.channels.items()
+    }
+    moved = replace(hours, time=hours.time + late, channels=channels)
+    moved.leave_out(np.isnan(moved.values), Reason.INCOMPLETE)
+    return moved
+
+
+def over_days(means: Means, starts: Floats, timezone: str) -> Means:
+    """Hourly or daily means over the days that begin at `starts`, where their middles fall."""
+    edges = np.column_stack([starts, _day_ends(starts, timezone)]).ravel()
+    # Odd spans lie between the days. The extra one, never complete, takes what comes before.
+    spans = len(edges)
+    span = (edges.searchsorted(means.time + means.seconds / 2, "right") - 1) % spans
+    means.leave_out(span % 2 == 1, Reason.UNPAIRED)
+    usable = ~np.isnan(means.values)
+    channels = {}
+    for name, values in means.channels.items():
+        used = usable & ~np.isnan(values)
+        count, mean = _group_means(values[used], span[used], spans)
+        with np.errstate(all="ignore"):
+            share = day_completeness(count[:-1] * (means.seconds // HOUR), edges)
+        channels[name] = np.where(complete(share[::2]), mean[::2], np.nan)
+    mean_of_row = span[means.mean_of_row] // 2
+    days = replace(means, time=starts, seconds=DAY, channels=channels, mean_of_row=mean_of_row)
+    days.leave_out(np.isnan(days.values), Reason.INCOMPLETE)
+    return days
+
+
+def _day_ends(starts: Floats, timezone: str) -> Floats:
+    """Where the next day starts, or else the same time on the station's clock a day later."""
+    ends = starts + DAY
+    ends += (local_time(starts, timezone) - starts) - (local_time(ends, timezone) - ends)
+    following = np.append(starts[1:], np.inf)
+    return np.where(following <= ends + HOUR, following, ends)
+
+
+def _changes(values: Floats) -> Mask:
+    changed: Mask = np.diff(values, prepend=-np.inf) != 0
+    return changed
+
+
+def _group_means(values: Floats, group: Ints, size: int) -> tuple[Ints, Floats]:
+    count = np.bincount(group, minlength=size)
+    # Rounding drops the binary noise, so that equal readings give exactly equal means.
+    return count, (np.bincount(group, values, size) / np.where(count, count, np.nan)).round(6)
+
+
+def _look_up(time: Floats, values: Floats, wanted: Floats) -> Floats:
+    at = time.searchsorted(wanted)
+    return np.where(np.append(time, np.inf)[at] == wanted, np.append(values, np.nan)[at], np.nan)
