@@ -6,7 +6,6 @@ of a FlatBuffers `Message`, that message, and a body whose length the message gi
 
 import struct
 from collections.abc import Iterable, Iterator
-from io import BytesIO
 from typing import IO
 
 import polars as pl
@@ -14,6 +13,7 @@ import polars as pl
 from app.formats import limits
 from app.formats.archives import Content, opened, size
 from app.formats.sheet import parsing
+from app.formats.writer import Format, encode
 
 MARKER = b"\xff\xff\xff\xff"
 _END = MARKER + bytes(4)
@@ -23,49 +23,56 @@ _PART_BYTES = 16 * limits.MB
 
 def read_stream(content: Content) -> Iterator[pl.DataFrame]:
     with opened(content) as file, parsing("Arrow stream", struct.error, ValueError, OSError):
-        preamble: list[bytes] = []  # the schema and the dictionaries so far
-        records: list[bytes] = []
-        held = 0
-        for kind, message in _messages(file, size(content)):
-            if records and (kind != _RECORDS or held > _PART_BYTES):
-                yield pl.read_ipc_stream(b"".join(preamble + records))
-                records, held = [], 0
-            (records if kind == _RECORDS else preamble).extend(message)
-            held += len(message[-1])
-        yield pl.read_ipc_stream(b"".join(preamble + records))
+        preamble: list[range] = []  # the schema and the dictionaries so far
+        records: list[range] = []
+        for kind, span in _messages(file, size(content)):
+            if records and (kind != _RECORDS or span.start - records[0].start > _PART_BYTES):
+                yield pl.read_ipc_stream(b"".join(_read(file, s) for s in preamble + records))
+                records, content = [], b""
+            (records if kind == _RECORDS else preamble).append(span)
+        # A stream of one part is read where it lies.
+        yield pl.read_ipc_stream(content or b"".join(_read(file, s) for s in preamble + records))
 
 
 def write_stream(frames: Iterable[pl.DataFrame], out: IO[bytes]) -> None:
     for index, frame in enumerate(frames):
-        part = BytesIO()
-        # Many clients cannot read the newer string views.
-        frame.write_ipc_stream(part, compat_level=pl.CompatLevel.oldest())
-        stream = part.getbuffer()
+        stream = memoryview(encode(frame, Format.ARROW))
         schema_length = 8 + _number("i", stream, 4)
         out.write(stream[schema_length if index else 0 : -len(_END)])
     out.write(_END)
 
 
-def _messages(file: IO[bytes], total: int) -> Iterator[tuple[int, tuple[bytes, ...]]]:
-    def take(count: int) -> bytes:
-        if not 0 <= count <= total - file.tell():
-            raise ValueError("a message runs past the end")
-        return file.read(count)
+def _read(file: IO[bytes], span: range) -> bytes:
+    file.seek(span.start)
+    return file.read(len(span))
 
-    while (prefix := file.read(8)) not in (b"", _END):
-        message = take(_number("i", prefix, 4))
+
+def _messages(file: IO[bytes], total: int) -> Iterator[tuple[int, range]]:
+    """Each message's kind, and where it lies with its body."""
+
+    def following(start: int, count: int) -> range:
+        if not 0 <= count <= total - start:
+            raise ValueError("a message runs past the end")
+        return range(start, start + count)
+
+    start = 0
+    while (prefix := _read(file, range(start, start + 8))) not in (b"", _END):
+        if not prefix.startswith(MARKER):
+            raise ValueError("a message has no marker")
+        message = _read(file, head := following(start + 8, _number("i", prefix, 4)))
         root = _number("I", message, 0)
         kind, length = _field(message, root, 1), _field(message, root, 3)
-        body = take(_number("q", message, length) if length else 0)
+        body = following(head.stop, _number("q", message, length) if length else 0)
         if message[kind] in (_DICTIONARY, _RECORDS):
             batch = _follow(message, _field(message, root, 2))
             if message[kind] == _DICTIONARY:
                 batch = _follow(message, _field(message, batch, 1))
-            _check_lengths(message, batch, body)
-        yield message[kind], (prefix, message, body)
+            _check_lengths(message, batch, file, body)
+        yield message[kind], range(start, body.stop)
+        start = body.stop
 
 
-def _check_lengths(message: bytes, batch: int, body: bytes) -> None:
+def _check_lengths(message: bytes, batch: int, file: IO[bytes], body: range) -> None:
     """The parser allocates whatever a record batch claims to hold."""
     nodes, buffers = (_pairs(message, _field(message, batch, index)) for index in (1, 2))
     if any(min(pair) < 0 for pair in nodes + buffers) or any(sum(b) > len(body) for b in buffers):
@@ -73,7 +80,11 @@ def _check_lengths(message: bytes, batch: int, body: bytes) -> None:
     cells = sum(length for length, _ in nodes)
     limits.require(cells, max(limits.WHOLE_CELLS, 8 * len(body)), "cells in one record batch")
     if _field(message, batch, 3):  # compressed: each buffer starts with its full length
-        unpacked = sum(abs(_number("q", body, start)) for start, length in buffers if length)
+        unpacked = sum(
+            abs(_number("q", _read(file, body[start:][:8]), 0))
+            for start, length in buffers
+            if length
+        )
         limits.require(unpacked, limits.WORKBOOK_BYTES, "bytes in one record batch")
 
 

@@ -252,7 +252,8 @@ def _side_by_side(readings: Readings, lines: Ints) -> tuple[Readings, Ints]:
 def _used(parser: RowParser) -> dict[int, str]:
     plan = parser.plan
     used: dict[int | None, str] = {at: "validity" for at, _ in plan.rules}
-    used |= dict.fromkeys(plan.sites, "site") | dict.fromkeys(parser.time_columns or (), "time")
+    used |= dict.fromkeys(plan.sites, "site")
+    used |= dict.fromkeys(parser.time_columns or (), "time")
     used |= {plan.sensor: "sensor", plan.parameter: "parameter", plan.unit: "unit"}
     used |= dict.fromkeys(parser.header.hours if parser.layout.hours else [plan.value], "value")
     for at, source in plan.sources.items():

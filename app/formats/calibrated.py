@@ -21,7 +21,7 @@ from app.formats.options import ReadOptions
 from app.formats.plan import make_plan, no_pm2_5
 from app.formats.rows import RowParser
 from app.formats.sheet import Batch, parsing
-from app.formats.writer import Format, encode, results_frame, write_csv
+from app.formats.writer import Format, results_frame, write, write_csv
 
 Model = Callable[[Readings], Results]
 
@@ -129,15 +129,18 @@ def _write_text(
 
 def _write_typed(frames: Iterator[pl.DataFrame], out: IO[bytes], kind: Format) -> None:
     with parsing("table"):
-        if kind is Format.ARROW:
-            arrow.write_stream(frames, out)
-            return
         first, second = next(frames), next(frames, None)
         if second is None:
-            out.write(encode(first, kind))
-            return
-        # Polars streams Parquet only from files.
-        with TemporaryDirectory(prefix="pmcal-") as folder:
-            for index, frame in enumerate(chain([first, second], frames)):
-                frame.write_parquet(Path(folder, f"{index:06}.parquet"), compression="lz4")
-            pl.scan_parquet(sorted(Path(folder).iterdir())).sink_parquet(out)
+            write(first, kind, out)
+        elif kind is Format.ARROW:
+            arrow.write_stream(chain([first, second], frames), out)
+        else:
+            _write_parquet(chain([first, second], frames), out)
+
+
+def _write_parquet(frames: Iterable[pl.DataFrame], out: IO[bytes]) -> None:
+    # Polars streams Parquet only from files.
+    with TemporaryDirectory(prefix="pmcal-") as folder:
+        for index, frame in enumerate(frames):
+            frame.write_parquet(Path(folder, f"{index:06}.parquet"), compression="lz4")
+        pl.scan_parquet(sorted(Path(folder).iterdir())).sink_parquet(out)

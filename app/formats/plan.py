@@ -51,9 +51,8 @@ def make_plan(header: Header, options: ReadOptions) -> Plan:
         for rule in layout.valid
         if (found := header.find(rule.column))
     ]
-    parameter, unit = (
-        (header.first(long.parameter), header.first(long.unit)) if long else [None] * 2
-    )
+    parameter = header.first(long.parameter if long else ())
+    unit = header.first(long.unit if long else ())
     return Plan(header, role, sources, parameter, value, unit, sensor, sites, rules)
 
 

@@ -291,7 +291,9 @@ def _unswap(fields: dict[int, Floats], sources: dict[int, Source]) -> int:
     count = 0
     for (channel, laser), cf1 in places.items():
         atm = places.get((channel.replace("_cf1", "_atm"), laser), cf1)
-        swapped = fields[cf1] < fields[atm]
+        gap = fields[atm] - fields[cf1]
+        # A log may span the update. Within 1 µg/m³ the gap is noise, and the row follows the rest.
+        swapped = np.where(np.abs(gap) > 1, gap > 0, (np.abs(gap) > 0) & (np.nansum(gap) > 1))
         if swapped.any():
             pair = fields[cf1], fields[atm]
             fields[cf1], fields[atm] = np.where(swapped, pair[::-1], pair)

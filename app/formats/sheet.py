@@ -34,9 +34,10 @@ class Sheet:
 @contextmanager
 def parsing(kind: str, *others: type[Exception]) -> Iterator[None]:
     """Turns a parser's failure into a refusal."""
+    failures = (pl.exceptions.PolarsError, pl.exceptions.PanicException, *others)
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, *others) as error:
+    except failures as error:
         cause = str(error).partition("\n")[0][:200]
         raise Invalid(f"The {kind} is damaged or cut short ({cause}). Save it again.") from None
 

@@ -17,10 +17,22 @@ from app.formats.sheet import as_labels, as_text, distinct
 _MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTHS = {name: number for number, name in enumerate(_MONTH_NAMES, 1)}
 # Hours ahead of UTC. Those with several meanings (CST, IST, BST) come only from the file's zone.
+_NAMES_BY_OFFSET = {
+    -8: "pst",
+    -7: "pdt mst",
+    -6: "mdt",
+    -5: "est cdt",
+    -4: "edt",
+    0: "z utc gmt",
+    1: "cet wat",
+    2: "cest eet cat sast",
+    3: "eest eat",
+    9: "jst kst",
+    10: "aest",
+    11: "aedt",
+}
 _ABBREVIATIONS = {
-    **{"z": 0, "utc": 0, "gmt": 0, "est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6},
-    **{"pst": -8, "pdt": -7, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "wat": 1, "cat": 2},
-    **{"eat": 3, "sast": 2, "jst": 9, "kst": 9, "aest": 10, "aedt": 11},
+    name: hours for hours, names in _NAMES_BY_OFFSET.items() for name in names.split()
 }
 _OFFSET = re.compile(r"(?:utc|gmt)? ?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?(?: ?[(\[].*)?")
 # Shapes that Polars reads ten times faster than `_STAMP` does, and whether they are local

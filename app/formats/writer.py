@@ -65,17 +65,22 @@ def results_frame(results: Results, version: int | None, kind: Format) -> pl.Dat
     )
 
 
-def encode(frame: pl.DataFrame, kind: Format) -> bytes:
+def write(frame: pl.DataFrame, kind: Format, out: IO[bytes]) -> None:
     """The frame as a file; in JSON, an array of rows. Its times are in UTC."""
-    out = BytesIO()
     if kind is Format.CSV:
         write_csv(frame, out)
     elif kind is Format.PARQUET:
         frame.write_parquet(out)
     elif kind is Format.ARROW:
-        frame.write_ipc_stream(out)
+        # Many clients cannot read the newer string views.
+        frame.write_ipc_stream(out, compat_level=pl.CompatLevel.oldest())
     else:
         _with_text_times(frame).write_json(out)
+
+
+def encode(frame: pl.DataFrame, kind: Format) -> bytes:
+    out = BytesIO()
+    write(frame, kind, out)
     return out.getvalue()
 
 
