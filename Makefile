@@ -8,7 +8,8 @@ setup: .venv/installed
 .venv/installed: requirements.txt pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	test -x $(BIN)/uv || $(BIN)/pip install --quiet --constraint requirements.txt uv
-	$(BIN)/uv pip install --quiet --python .venv --requirement requirements.txt --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv \
+		--requirement requirements.txt --editable .
 	touch $@
 
 demo: setup

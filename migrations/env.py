@@ -2,13 +2,6 @@
 
 from alembic import context
 
-from app.db.schema import is_ours
-from app.db.tables import metadata
-
-context.configure(
-    connection=context.config.attributes["connection"],
-    target_metadata=metadata,
-    include_name=is_ours,
-)
+context.configure(connection=context.config.attributes["connection"])
 with context.begin_transaction():
     context.run_migrations()

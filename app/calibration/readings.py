@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import nan
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -24,6 +25,14 @@ class Readings:
         return cls(time, np.broadcast_to(np.array("", object), len(time)), channels)
 
     @classmethod
+    def of_rows(
+        cls, time: ArrayLike, sensor: ArrayLike, rows: Sequence[Mapping[str, float]]
+    ) -> "Readings":
+        names = sorted({name for row in rows for name in row})
+        channels = {name: np.array([row.get(name, nan) for row in rows], float) for name in names}
+        return cls(np.array(time, float), np.array(sensor, object), channels)
+
+    @classmethod
     def join(cls, parts: Sequence["Readings"]) -> "Readings":
         names = dict.fromkeys(name for part in parts for name in part.channels)
         return cls(
@@ -41,6 +50,15 @@ class Readings:
 
     def channel(self, name: str) -> Floats:
         return self.channels[name] if name in self.channels else np.full(len(self), np.nan)
+
+    def by_row(self) -> list[dict[str, float]]:
+        """Each reading's channels that have a value."""
+        rows: list[dict[str, float]] = [{} for _ in range(len(self))]
+        for name, values in self.channels.items():
+            for row, value in zip(rows, values.tolist(), strict=True):
+                if value == value:
+                    row[name] = value
+        return rows
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntFlag
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,6 +59,20 @@ class Results:
             np.concatenate([part.high for part in parts]),
             np.concatenate([part.flags for part in parts]),
         )
+
+    def by_row(self, version: Floats) -> list[dict[str, Any]]:
+        """Each row's result fields. NaN stays NaN, which JSON writers turn into null."""
+        columns = (self.value, self.low, self.high, version, self.flags)
+        return [
+            {
+                VALUE: value,
+                LOW: low,
+                HIGH: high,
+                "model_version": int(number) if number > 0 else None,
+                "flags": FLAG_NAMES[flags],
+            }
+            for value, low, high, number, flags in zip(*(c.tolist() for c in columns), strict=True)
+        ]
 
     def __getitem__(self, rows: Selection) -> "Results":
         return Results(self.value[rows], self.low[rows], self.high[rows], self.flags[rows])

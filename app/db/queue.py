@@ -1,0 +1,16 @@
+"""The Procrastinate queue, as far as those who add to it need it."""
+
+import procrastinate
+from sqlalchemy import Connection
+
+JOB_TASK = "job"
+JOB_QUEUE = "jobs"
+
+# It opens no connection of its own: each task is added in its caller's transaction.
+_app = procrastinate.App(connector=procrastinate.SyncPsycopgConnector())
+
+
+def enqueue(db: Connection, job: int) -> None:
+    _app.configure_task(
+        JOB_TASK, queue=JOB_QUEUE, connection=db.connection.driver_connection
+    ).defer(job=job)

@@ -1,0 +1,168 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+from procrastinate.schema import SchemaManager
+from sqlalchemy.dialects import postgresql
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.get_bind().connection.driver_connection.execute(SchemaManager.get_schema())
+    op.create_table(
+        "events",
+        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("station", sa.Text(collation="C"), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("details", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="events_pkey"),
+    )
+    op.create_index("events_station_id_idx", "events", ["station", "id"], unique=False)
+    op.create_table(
+        "readings",
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("pm1", sa.Double(), nullable=True),
+        sa.Column("pm2_5", sa.Double(), nullable=True),
+        sa.Column("pm10", sa.Double(), nullable=True),
+        sa.Column("pm1_cf1", sa.Double(), nullable=True),
+        sa.Column("pm2_5_cf1", sa.Double(), nullable=True),
+        sa.Column("pm10_cf1", sa.Double(), nullable=True),
+        sa.Column("pm1_atm", sa.Double(), nullable=True),
+        sa.Column("pm2_5_atm", sa.Double(), nullable=True),
+        sa.Column("pm10_atm", sa.Double(), nullable=True),
+        sa.Column("n0_3", sa.Double(), nullable=True),
+        sa.Column("n0_5", sa.Double(), nullable=True),
+        sa.Column("n1_0", sa.Double(), nullable=True),
+        sa.Column("n2_5", sa.Double(), nullable=True),
+        sa.Column("n5_0", sa.Double(), nullable=True),
+        sa.Column("n10_0", sa.Double(), nullable=True),
+        sa.Column("temperature", sa.Double(), nullable=True),
+        sa.Column("humidity", sa.Double(), nullable=True),
+        sa.Column("pressure", sa.Double(), nullable=True),
+        sa.Column("pm2_5_a", sa.Double(), nullable=True),
+        sa.Column("pm2_5_b", sa.Double(), nullable=True),
+        sa.Column("live_laser", sa.Double(), nullable=True),
+        sa.Column("sensor", sa.Integer(), nullable=False),
+        sa.Column("station", sa.Integer(), nullable=True),
+        sa.Column("value", sa.Integer(), nullable=True),
+        sa.Column("low", sa.Integer(), nullable=True),
+        sa.Column("high", sa.Integer(), nullable=True),
+        sa.Column("flags", sa.SmallInteger(), nullable=False),
+        sa.Column("version", sa.SmallInteger(), nullable=True),
+        sa.Column("first_version", sa.SmallInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("sensor", "time", name="readings_pkey"),
+        postgresql_partition_by="RANGE (time)",
+    )
+    op.create_table(
+        "revision",
+        sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("number", name="revision_pkey"),
+    )
+    op.create_table(
+        "stations",
+        sa.Column("id", sa.Text(collation="C"), nullable=False),
+        sa.Column("number", sa.Integer(), sa.Identity(always=False), nullable=False),
+        sa.Column("timezone", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=True),
+        sa.Column("latitude", sa.Double(), nullable=True),
+        sa.Column("longitude", sa.Double(), nullable=True),
+        sa.Column("channel_map", sa.JSON(), nullable=False),
+        sa.Column("active_version", sa.Integer(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("retired_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("id", name="stations_pkey"),
+        sa.UniqueConstraint("number", name="stations_number_key"),
+    )
+    op.create_table(
+        "datasets",
+        sa.Column("id", sa.Integer(), sa.Identity(always=False), nullable=False),
+        sa.Column("station", sa.Text(collation="C"), nullable=False),
+        sa.Column("pairs", sa.LargeBinary(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["station"], ["stations.id"], name="datasets_station_fkey"),
+        sa.PrimaryKeyConstraint("id", name="datasets_pkey"),
+    )
+    op.create_table(
+        "jobs",
+        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("station", sa.Text(collation="C"), nullable=True),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("request", sa.JSON(), nullable=False),
+        sa.Column("fingerprint", sa.LargeBinary(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("progress", sa.Double(), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("checkpoint", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("result", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(["station"], ["stations.id"], name="jobs_station_fkey"),
+        sa.PrimaryKeyConstraint("id", name="jobs_pkey"),
+    )
+    op.create_index(
+        "jobs_fingerprint_idx",
+        "jobs",
+        ["fingerprint"],
+        unique=True,
+        postgresql_where=sa.text("finished_at IS NULL"),
+    )
+    op.create_index("jobs_station_id_idx", "jobs", ["station", "id"], unique=False)
+    op.create_table(
+        "keys",
+        sa.Column("id", sa.Integer(), sa.Identity(always=False), nullable=False),
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("station", sa.Text(collation="C"), nullable=True),
+        sa.Column("name", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("revoked_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(["station"], ["stations.id"], name="keys_station_fkey"),
+        sa.PrimaryKeyConstraint("id", name="keys_pkey"),
+        sa.UniqueConstraint("digest", name="keys_digest_key"),
+    )
+    op.create_table(
+        "model_versions",
+        sa.Column("station", sa.Text(collation="C"), nullable=False),
+        sa.Column("version", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("method", sa.Text(), nullable=False),
+        sa.Column("params", sa.JSON(), nullable=False),
+        sa.Column("seed", sa.BigInteger(), nullable=False),
+        sa.Column("datasets", postgresql.ARRAY(sa.Integer()), nullable=False),
+        sa.Column("first_pair", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("last_pair", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("code_version", sa.Text(), nullable=False),
+        sa.Column("inputs", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.Column("scores", sa.JSON(), nullable=False),
+        sa.Column("artifact", sa.JSON(), nullable=False),
+        sa.Column("report", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["station"], ["stations.id"], name="model_versions_station_fkey"),
+        sa.PrimaryKeyConstraint("station", "version", name="model_versions_pkey"),
+    )
+    op.create_table(
+        "sensors",
+        sa.Column("id", sa.Text(collation="C"), nullable=False),
+        sa.Column("number", sa.Integer(), sa.Identity(always=False), nullable=False),
+        sa.Column("station", sa.Text(collation="C"), nullable=True),
+        sa.Column("name", sa.Text(), nullable=True),
+        sa.Column("latitude", sa.Double(), nullable=True),
+        sa.Column("longitude", sa.Double(), nullable=True),
+        sa.Column("place", sa.Text(collation="C"), nullable=True),
+        sa.Column("channel_map", sa.JSON(), nullable=False),
+        sa.Column("laser_off", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("retired_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(["station"], ["stations.id"], name="sensors_station_fkey"),
+        sa.PrimaryKeyConstraint("id", name="sensors_pkey"),
+        sa.UniqueConstraint("number", name="sensors_number_key"),
+    )
+    op.create_index("sensors_station_idx", "sensors", ["station"], unique=False)
+    op.execute("INSERT INTO revision VALUES (1)")
