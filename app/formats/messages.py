@@ -1,0 +1,123 @@
+"""One reading as a program sends it: a sensor, a time, and fields with numbers."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+import pydantic_core
+
+from app.calibration.channels import CHANNELS
+from app.calibration.zones import LAST_TIME, zone
+from app.errors import Invalid, TooLarge
+from app.formats.mapping import FieldMap, Source
+
+ID_PATTERN = r"^[A-Za-z0-9._:-]{1,64}$"
+MAX_READINGS = 100_000  # in one JSON body
+# No instrument reports more, so a larger number is a broken message and not a broken sensor.
+LARGEST = 1e9
+_MILLISECONDS = 1e11  # an epoch number above this counts milliseconds
+
+_is_id = re.compile(ID_PATTERN).fullmatch
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Dialect:
+    """How a kind of sender names its fields."""
+
+    sources: FieldMap
+    housekeeping: frozenset[str] = field(default_factory=frozenset)  # known, and of no use here
+
+
+PLAIN = Dialect({name: Source(channel=name) for name in CHANNELS}, frozenset({"sensor", "time"}))
+
+
+@dataclass(slots=True)
+class Message:
+    """Nothing in it has been checked yet."""
+
+    sensor: object
+    time: object
+    fields: Mapping[str, object]
+    fault: str | None = None  # why it could not even be taken apart
+
+    @classmethod
+    def of(cls, row: object) -> "Message":
+        if isinstance(row, dict):
+            return cls(row.get("sensor"), row.get("time"), row)
+        return cls(None, None, {}, 'A reading is an object like {"sensor": "a1", "pm2_5": 12.3}.')
+
+
+def parse_json(body: bytes) -> Any:
+    """Lets NaN through, so that one failed measurement does not spoil a whole array."""
+    try:
+        return pydantic_core.from_json(body, allow_inf_nan=True)
+    except ValueError as error:
+        raise Invalid(f"The body is not JSON: {error}.") from None
+
+
+def rows_of(document: object) -> list[Any]:
+    """The readings in a body that holds one, or an array of them."""
+    rows = document if isinstance(document, list) else [document]
+    if len(rows) > MAX_READINGS:
+        raise TooLarge(
+            f"An array holds at most {MAX_READINGS:,} readings. Send several, or a table."
+        )
+    return rows
+
+
+def quoted(value: object) -> str:
+    """A user's value, short enough for a message."""
+    text = repr(value)
+    return text if len(text) <= 70 else f"{text[:69]}…"
+
+
+def sensor_id(value: object) -> str:
+    text = str(value) if type(value) is int else value
+    if isinstance(text, str) and _is_id(text):
+        return text
+    if value is None:
+        raise Invalid("The reading names no `sensor`.")
+    raise Invalid(f"{quoted(value)} is no sensor id: use 1 to 64 letters, digits and . _ : -")
+
+
+def number(value: object, name: str) -> float:
+    """A JSON number, or one in a string as some devices send it."""
+    try:
+        if type(value) is not bool and -LARGEST <= (result := float(value)) <= LARGEST:  # type: ignore[arg-type]
+            return result
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise Invalid(f"{name} is {quoted(value)}. Send a finite number under 1e9, or null if absent.")
+
+
+def epoch(value: object, timezone: str | None) -> float:
+    """Seconds since 1970, to the microsecond, from RFC 3339 or an epoch number."""
+    try:
+        if isinstance(value, str) and not value.replace(".", "", 1).isdecimal():
+            seconds = _parse_time(value, timezone)
+        else:
+            seconds = float(value)  # type: ignore[arg-type]
+            seconds = seconds / 1000 if seconds > _MILLISECONDS else seconds
+        if type(value) is not bool and abs(seconds) <= 40 * LAST_TIME:
+            return round(seconds * 1e6) / 1e6
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise Invalid(
+        f"{quoted(value)} is no time. Use RFC 3339, like 2024-05-01T10:00:00Z, or an epoch number."
+    )
+
+
+def _parse_time(text: str, timezone: str | None) -> float:
+    time = datetime.fromisoformat(text.upper())
+    if time.tzinfo:
+        return time.timestamp()
+    if timezone is None:
+        raise Invalid(f"{quoted(text)} has no offset, and there is no station to give it a zone.")
+    return time.replace(tzinfo=zone(timezone)).timestamp()
+
+
+def moment(seconds: float) -> datetime:
+    """An epoch time as a datetime, held to the years that the calendar knows."""
+    return datetime.fromtimestamp(min(max(seconds, 0), LAST_TIME), UTC)

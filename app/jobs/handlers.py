@@ -1,0 +1,34 @@
+"""Which service does each kind of job, and what becomes of its errors."""
+
+import logging
+from pkgutil import resolve_name
+
+from app.errors import PmcalError, Unavailable
+from app.services.attempts import Attempt, Superseded
+
+HANDLERS = {
+    "training": "app.services.training:run",
+    "comparison": "app.services.comparison:run",
+    "transfer": "app.services.transfer:run",
+    "import": "app.services.imports:run",
+    "recalibration": "app.services.recalibration:run",
+    "undo": "app.services.recalibration:undo",
+    "retraining": "app.services.retraining:run",
+}
+
+log = logging.getLogger(__name__)
+
+
+def execute(attempt: Attempt) -> None:
+    """Ends the job one way or another, unless the database is away: then it is tried again."""
+    try:
+        resolve_name(HANDLERS[attempt.job.kind])(attempt)
+    except Superseded:
+        pass
+    except Unavailable:
+        raise
+    except PmcalError as error:
+        attempt.fail(str(error))
+    except Exception as error:
+        log.exception("Job %s failed", attempt.job.id)
+        attempt.fail(f"pmcal failed ({type(error).__name__}). The worker's log has the details.")

@@ -1,0 +1,77 @@
+"""Each job runs in a process of its own, which can be stopped at once and gives its memory back."""
+
+import asyncio
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+from multiprocessing import forkserver
+
+from app import logs
+from app.db import engine
+from app.errors import Unavailable
+from app.jobs.handlers import execute
+from app.services.attempts import Attempt
+
+_processes = multiprocessing.get_context("forkserver")
+_CHECK_SECONDS = 0.5
+
+
+class Interrupted(Exception):
+    """The job's process ended before the job did, so the queue runs it again."""
+
+
+def warm_up() -> None:
+    """Starts the process that jobs are forked from, so that they need not import anything."""
+    # One core each: fits are reproducible, and the API keeps its share.
+    for threads in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ[threads] = "1"
+    _processes.set_forkserver_preload([__name__, "app.services.training"])
+    forkserver.ensure_running()
+
+
+async def supervise(attempt: Attempt, url: str, limit: float) -> None:
+    """Runs the attempt until it ends, is cancelled or has had `limit` seconds."""
+    process = _processes.Process(target=_run, args=(attempt, url), daemon=True)
+    loop, ended = asyncio.get_running_loop(), asyncio.Event()
+    await asyncio.to_thread(process.start)
+    loop.add_reader(process.sentinel, ended.set)
+    deadline = time.monotonic() + limit
+    try:
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(ended.wait(), _CHECK_SECONDS)
+            gone = ended.is_set()
+            if not await asyncio.to_thread(attempt.is_current):
+                return
+            if gone:
+                raise Interrupted(f"job {attempt.job.id} exited with {process.exitcode}")
+            if time.monotonic() > deadline:
+                error = f"It took longer than PMCAL_JOB_SECONDS allows ({limit:g} s)."
+                await asyncio.to_thread(attempt.fail, error)
+    except asyncio.CancelledError:
+        process.kill()
+        attempt.hand_back()
+        raise
+    finally:
+        loop.remove_reader(process.sentinel)
+        process.kill()
+        process.join()
+
+
+def _run(attempt: Attempt, url: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the worker decides when it stops
+    os.nice(10)
+    threading.Thread(target=_die_with_worker, daemon=True).start()
+    logs.configure()
+    engine.connect(url)
+    with suppress(Unavailable):
+        execute(attempt)
+
+
+def _die_with_worker() -> None:
+    if worker := multiprocessing.parent_process():
+        worker.join()
+        os._exit(1)

@@ -1,0 +1,53 @@
+"""The worker process."""
+
+import asyncio
+import logging
+import signal
+from contextlib import suppress
+
+import procrastinate
+
+from app.db.engine import conninfo
+from app.db.queue import JOB_QUEUE
+from app.jobs import isolation
+from app.jobs.tasks import SILENCE, UPKEEP_QUEUE, tasks
+from app.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+def work(url: str, settings: Settings) -> None:
+    """Runs until SIGINT or SIGTERM, and then hands unfinished jobs back to the queue."""
+    isolation.warm_up()
+    connector = procrastinate.PsycopgConnector(conninfo=conninfo(url), min_size=1, max_size=6)
+    queue = procrastinate.App(connector=connector)
+    queue.add_tasks_from(tasks, namespace="")
+    with suppress(asyncio.CancelledError):
+        asyncio.run(_work(queue, url, settings))
+
+
+async def _work(queue: procrastinate.App, url: str, settings: Settings) -> None:
+    async def consume(name: str, concurrency: int) -> None:
+        while True:  # Procrastinate's worker stops when it loses the database
+            try:
+                await queue.run_worker_async(
+                    queues=[name],
+                    concurrency=concurrency,
+                    additional_context={"url": url, "settings": settings},
+                    delete_jobs="always",
+                    fetch_job_polling_interval=2,
+                    install_signal_handlers=False,
+                    shutdown_graceful_timeout=1,
+                    update_heartbeat_interval=SILENCE / 4,
+                )
+            except procrastinate.exceptions.ConnectorException as error:
+                log.warning("The queue lost its database: %s", error.__cause__)
+            await asyncio.sleep(1)
+
+    async with queue.open_async():
+        consumers = asyncio.gather(
+            consume(JOB_QUEUE, settings.worker_jobs), consume(UPKEEP_QUEUE, 2)
+        )
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(stop, consumers.cancel)
+        await consumers

@@ -1,0 +1,173 @@
+"""Readings as gateways send them: check each one, store many at once, and answer each."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from math import nan
+from typing import Any
+
+import numpy as np
+from sqlalchemy.exc import DBAPIError
+
+from app.calibration.readings import Readings
+from app.calibration.results import RESULT_FIELDS
+from app.calibration.zones import DAY
+from app.db import events, sensors
+from app.db.engine import transaction
+from app.errors import Conflict, Forbidden, Invalid, PmcalError
+from app.formats.messages import Dialect, Message, epoch, moment, quoted, sensor_id
+from app.services.access import Caller
+from app.services.routing import Route, Routing, routed
+from app.services.storage import Status, store
+
+EARLIEST = datetime(2010, 1, 1, tzinfo=UTC).timestamp()
+
+_NO_RESULT: dict[str, Any] = dict.fromkeys(RESULT_FIELDS) | {"flags": []}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class Delivery:
+    """The readings of one request."""
+
+    caller: Caller
+    messages: Sequence[Message]
+    dialect: Dialect
+    arrived: float
+
+
+@dataclass(slots=True)
+class Receipt:
+    """What became of one reading."""
+
+    sensor: str | None = None
+    time: float | None = None
+    status: Status = "rejected"
+    result: dict[str, Any] = field(default_factory=lambda: _NO_RESULT)
+    error: PmcalError | None = None
+    ignored: Sequence[str] = ()
+
+    def reply(self) -> dict[str, Any]:
+        time = None if self.time is None else moment(self.time)
+        reply = {"sensor": self.sensor, "time": time, "status": self.status, **self.result}
+        if self.error:
+            reply["error"] = str(self.error)
+        if self.ignored:
+            reply["ignored"] = self.ignored
+        return reply
+
+
+@dataclass(slots=True)
+class _Accepted:
+    receipt: Receipt
+    caller: Caller
+    route: Route
+    channels: dict[str, float]
+
+
+def ingest(deliveries: Sequence[Delivery]) -> list[list[Receipt]]:
+    """Stores all the deliveries in one commit. A bad reading fails no other."""
+    try:
+        return routed(lambda routing: _ingest(routing, deliveries))
+    except (DBAPIError, Invalid) as refusal:
+        return _singly(deliveries, refusal)
+
+
+def _singly(deliveries: Sequence[Delivery], refusal: Exception) -> list[list[Receipt]]:
+    """Halves a group that the database refused, until the reading at fault stands alone."""
+    if half := len(deliveries) // 2:
+        return ingest(deliveries[:half]) + ingest(deliveries[half:])
+    (delivery,) = deliveries
+    if half := len(messages := delivery.messages) // 2:
+        first, second = ingest(
+            [replace(delivery, messages=m) for m in (messages[:half], messages[half:])]
+        )
+        return [first + second]
+    log.error("The database refused a reading", exc_info=refusal)
+    return [[Receipt(error=Invalid("The database refused this reading.")) for _ in messages]]
+
+
+def _ingest(routing: Routing, deliveries: Sequence[Delivery]) -> list[list[Receipt]]:
+    receipts = [[_identify(message) for message in d.messages] for d in deliveries]
+    routing.learn({receipt.sensor for some in receipts for receipt in some if receipt.sensor})
+    accepted = []
+    for delivery, some in zip(deliveries, receipts, strict=True):
+        for message, receipt in zip(delivery.messages, some, strict=True):
+            if receipt.sensor and not receipt.error:
+                route = routing.route(receipt.sensor, delivery.caller.station)
+                try:
+                    accepted.append(_accept(delivery, message, route, receipt))
+                except PmcalError as error:
+                    receipt.error = error
+    if newcomers := [reading for reading in accepted if reading.route.sensor is None]:
+        _register(newcomers)
+        return _ingest(routing, deliveries)
+    _store(routing, accepted)
+    return receipts
+
+
+def _identify(message: Message) -> Receipt:
+    try:
+        receipt = Receipt(sensor_id(message.sensor))
+    except Invalid as error:
+        receipt = Receipt(error=error)
+    if message.fault:
+        receipt.error = Invalid(message.fault)
+    return receipt
+
+
+def _accept(delivery: Delivery, message: Message, route: Route, receipt: Receipt) -> _Accepted:
+    caller = delivery.caller
+    if caller.station and not (route.station and route.station.id == caller.station):
+        raise Forbidden(
+            f"The sensor {receipt.sensor!r} is not at {caller.station!r}, the only station that"
+            f" this key reaches. An admin can move it with PUT /v1/sensors/{receipt.sensor}."
+        )
+    time = epoch(delivery.arrived if message.time is None else message.time, route.timezone)
+    if not EARLIEST <= time <= delivery.arrived + DAY:
+        fault = "before 2010" if time < EARLIEST else "over a day ahead"
+        raise Invalid(f"The time {quoted(message.time)} is {fault}. Check the sender's clock.")
+    receipt.time = time
+    if time > route.retired_at:
+        raise Invalid("The sensor or its station is retired. A PUT brings it back.")
+    channels, receipt.ignored = route.read(message, delivery.dialect)
+    if not channels:
+        raise Invalid(
+            f"The reading has no value for any channel. Not understood: {quoted(receipt.ignored)}."
+            " Use channel names such as pm2_5, or give the sensor a `channel_map`."
+        )
+    return _Accepted(receipt, caller, route, channels)
+
+
+def _register(newcomers: Sequence[_Accepted]) -> None:
+    """An unknown sensor joins the station of the first key that it comes with."""
+    callers = {str(reading.receipt.sensor): reading.caller for reading in reversed(newcomers)}
+    with transaction() as db:
+        added = sensors.add(db, {sensor: caller.station for sensor, caller in callers.items()})
+        for caller in {callers[sensor] for sensor in added}:
+            theirs = sorted(sensor for sensor in added if callers[sensor] == caller)
+            events.record(db, caller.actor, "sensor.appeared", caller.station, sensors=theirs)
+
+
+def _store(routing: Routing, accepted: Sequence[_Accepted]) -> None:
+    """Also with nothing to store it checks the revision, on which each refusal rests."""
+    receipts, routes = [one.receipt for one in accepted], [one.route for one in accepted]
+    outcome = store(
+        routing,
+        np.array([route.sensor.number for route in routes if route.sensor], np.int64),
+        np.array([route.station.number if route.station else nan for route in routes], float),
+        Readings.of_rows(
+            [receipt.time or nan for receipt in receipts],
+            [receipt.sensor or "" for receipt in receipts],
+            [one.channels for one in accepted],
+        ),
+    )
+    results = outcome.results.by_row(outcome.version)
+    for receipt, status, result in zip(receipts, outcome.statuses, results, strict=True):
+        receipt.status, receipt.result = status, result
+        if status == "conflict":
+            receipt.error = Conflict(
+                "Other values are stored for this sensor and time, and the first ones stay."
+            )

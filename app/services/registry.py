@@ -1,0 +1,115 @@
+"""A station's model versions, and which of them serves."""
+
+from functools import lru_cache
+
+from pydantic import Field
+from sqlalchemy import Connection
+
+from app.calibration.artifact import Artifact
+from app.calibration.channels import PRIMARY
+from app.calibration.report import Report
+from app.calibration.zones import CALENDAR
+from app.db import events, readings, revision, stations, versions
+from app.db.engine import transaction
+from app.db.paging import Page, Paging
+from app.db.stations import Station
+from app.db.tables import Label, Record, Request
+from app.db.versions import Version
+from app.errors import NotFound
+from app.services.access import Caller
+
+
+class ActivationRequest(Request):
+    version: int = Field(ge=1, lt=2**15)
+    reason: Label | None = None
+
+
+class Activation(Record):
+    station: str
+    version: int
+    previous_version: int | None
+    warnings: list[str]
+
+
+def artifact_of(station: Station, version: int) -> Artifact:
+    return _artifact(station.number, station.id, version)
+
+
+@lru_cache(maxsize=2048)
+def _artifact(number: int, station: str, version: int) -> Artifact:
+    """Cached, since a version never changes and no station's number is used twice."""
+    with transaction() as db:
+        return versions.artifact(db, station, version)
+
+
+def browse(caller: Caller, station: str, paging: Paging) -> Page[Version]:
+    caller.needs_at(station, "read")
+    with transaction() as db:
+        return versions.browse(db, stations.get(db, station).id, paging)
+
+
+def get(caller: Caller, station: str, version: int) -> Version:
+    caller.needs_at(station, "read")
+    with transaction() as db:
+        return versions.get(db, stations.get(db, station).id, version)
+
+
+def active(caller: Caller, station: str) -> Version:
+    caller.needs_at(station, "read")
+    with transaction() as db:
+        if version := stations.get(db, station).active_version:
+            return versions.get(db, station, version)
+    raise NotFound(f"Station {station!r} has no active model. Train one, or activate a version.")
+
+
+def report(caller: Caller, station: str, version: int) -> Report:
+    caller.needs_at(station, "read")
+    with transaction() as db:
+        return versions.report(db, stations.get(db, station).id, version)
+
+
+def activate(caller: Caller, station: str, request: ActivationRequest) -> Activation:
+    caller.needs_at(station, "admin")
+    with transaction() as db:
+        found = stations.get(db, station, lock=True)
+        return switch(db, caller.actor, found, request.version, request.reason)
+
+
+def switch(
+    db: Connection, actor: str, station: Station, version: int, reason: str | None
+) -> Activation:
+    """Makes a version serve from the commit on. The caller holds the station's lock."""
+    previous = station.active_version
+    warnings = _warnings(db, station.id, versions.artifact(db, station.id, version))
+    if version != previous:
+        stations.change(db, station.id, active_version=version)
+        action = "model.rolled_back" if previous and version < previous else "model.activated"
+        events.record(db, actor, action, station.id, reason, version=version, previous=previous)
+        revision.advance(db)
+    return Activation(
+        station=station.id, version=version, previous_version=previous, warnings=warnings
+    )
+
+
+def _warnings(db: Connection, station: str, artifact: Artifact) -> list[str]:
+    """What the station's sensors, to judge by their last readings, lack for this model."""
+    lacking: dict[str, list[str]] = {}
+    for sensor, channels in readings.latest_channels(db, station).items():
+        if shortfall := _shortfall(artifact, channels):
+            lacking.setdefault(shortfall, []).append(sensor)
+    return [
+        f"{', '.join(names[:3])}{f' and {len(names) - 3} more' if names[3:] else ''}: {shortfall}"
+        for shortfall, names in lacking.items()
+    ]
+
+
+def _shortfall(artifact: Artifact, channels: set[str]) -> str | None:
+    sent = {*channels, *CALENDAR}
+    absent = [[name for name in form.inputs if name not in sent] for form in artifact.forms]
+    if all(absent):
+        field = next((name for name in PRIMARY if name in channels), "its field")
+        return (
+            f"no {', '.join(absent[-1])} is sent, so there will be no values. If what is sent is"
+            f' that channel, say so with "channel_map": {{"{field}": "{absent[-1][0]}"}}.'
+        )
+    return f"no {', '.join(absent[0])} is sent, so a simpler form serves." if absent[0] else None

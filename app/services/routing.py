@@ -1,0 +1,113 @@
+"""What this process knows of each sensor: its station, channel map and active model."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import inf
+from typing import TypeVar
+
+from app.calibration.artifact import Artifact
+from app.calibration.channels import LASERS, LIVE_LASER
+from app.db import revision, sensors, stations
+from app.db.engine import transaction
+from app.db.sensors import Sensor
+from app.db.stations import Station
+from app.formats.mapping import FieldMap, Source, translate
+from app.formats.messages import Dialect, Message, number
+from app.services import registry
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Route:
+    sensor: Sensor | None  # None until its first reading registers it
+    station: Station | None
+
+    @cached_property
+    def timezone(self) -> str | None:
+        return self.station.timezone if self.station else None
+
+    @cached_property
+    def retired_at(self) -> float:
+        ends = [owner.retired_at for owner in (self.sensor, self.station) if owner]
+        return min((end.timestamp() for end in ends if end), default=inf)
+
+    @cached_property
+    def channel_map(self) -> FieldMap:
+        """The station's map, under the sensor's own."""
+        maps = [owner.channel_map for owner in (self.station, self.sensor) if owner]
+        return {name: Source.model_validate(to) for one in maps for name, to in one.items()}
+
+    def read(self, message: Message, dialect: Dialect) -> tuple[dict[str, float], list[str]]:
+        """The message's channels, and its fields that were not understood."""
+        own, sources = self.channel_map, dialect.sources
+        numbers, ignored = {}, []
+        for name, value in message.fields.items():
+            if name in sources or name in own:
+                if value is not None:
+                    numbers[name] = number(value, name)
+            elif name not in dialect.housekeeping:
+                ignored.append(name)
+        channels = translate(numbers, sources)
+        if own:
+            channels |= translate(channels | numbers, own)
+        if self.sensor and self.sensor.laser_off and LASERS[0] in channels:
+            channels[LIVE_LASER] = 2.0 if self.sensor.laser_off == "a" else 1.0
+        return channels, ignored
+
+
+@dataclass(slots=True)
+class Routing:
+    """True for as long as the database's revision is this one, which every write checks."""
+
+    revision: int
+    _routes: dict[str, Route] = field(default_factory=dict)
+    _stations: dict[str, Station] = field(default_factory=dict)
+    _numbered: dict[int, Station] = field(default_factory=dict)
+
+    def learn(self, ids: Collection[str]) -> None:
+        if unknown := [sensor for sensor in ids if sensor not in self._routes]:
+            with transaction() as db:
+                found = sensors.among(db, unknown)
+            for sensor in found:
+                self._routes[sensor.id] = Route(sensor, self._station(sensor.station))
+
+    def route(self, sensor: str, home: str | None) -> Route:
+        """A learnt sensor's route, or the one that a new sensor would have at `home`."""
+        return self._routes.get(sensor) or Route(None, self._station(home))
+
+    def model(self, station: int) -> tuple[int, Artifact] | None:
+        """The active version, and its artifact, at the station with this number."""
+        if station not in self._numbered:
+            with transaction() as db:
+                self._numbered[station] = stations.numbered(db, station)
+        found = self._numbered[station]
+        if found.active_version is None:
+            return None
+        return found.active_version, registry.artifact_of(found, found.active_version)
+
+    def _station(self, station: str | None) -> Station | None:
+        if station is None:
+            return None
+        if station not in self._stations:
+            with transaction() as db:
+                found = stations.get(db, station)
+            self._stations[station] = self._numbered[found.number] = found
+        return self._stations[station]
+
+
+_cached: Routing | None = None
+
+
+def routed(work: Callable[[Routing], T]) -> T:
+    """Does work that ends by checking the revision, and again if that has moved on."""
+    global _cached
+    while True:
+        if (routing := _cached) is None:
+            with transaction() as db:
+                routing = _cached = Routing(revision.current(db))
+        try:
+            return work(routing)
+        except revision.Stale:
+            _cached = None
