@@ -1,0 +1,47 @@
+"""Finds the key in a request, in any of the places where a device can put one."""
+
+from base64 import b64decode
+from typing import Annotated
+
+from fastapi import Depends, Request
+from fastapi.security import HTTPBearer
+from starlette.concurrency import run_in_threadpool
+
+from app.errors import Unauthenticated
+from app.services import access
+from app.services.access import Caller
+
+
+def _key_in_headers(request: Request) -> str | None:
+    scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
+    match scheme.lower():
+        case "bearer" | "token":
+            return credentials.strip()
+        case "basic":
+            try:
+                return b64decode(credentials).decode().partition(":")[2]
+            except ValueError:
+                raise Unauthenticated("The Basic credentials are not valid base64.") from None
+    return request.headers.get("x-api-key")
+
+
+async def caller_of(request: Request) -> Caller:
+    in_headers = _key_in_headers(request)
+    key = in_headers or request.query_params.get("key")
+    if not key:
+        raise Unauthenticated("This needs a key. Send it as `Authorization: Bearer <key>`.")
+    caller = access.remembered(key) or await run_in_threadpool(access.authenticate, key)
+    if not in_headers and caller.role != "ingest":
+        raise Unauthenticated("URLs get logged, so only an ingest key may stand in one.")
+    return caller
+
+
+class _Bearer(HTTPBearer):
+    """`caller_of` as a dependency that OpenAPI shows."""
+
+    async def __call__(self, request: Request) -> Caller:  # type: ignore[override]
+        return await caller_of(request)
+
+
+KEYED = Depends(_Bearer(scheme_name="key"))
+Keyed = Annotated[Caller, KEYED]

@@ -1,0 +1,92 @@
+"""What all routes share: their router, their parameters, and how they show an example."""
+
+import re
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+import orjson
+from fastapi import APIRouter, Depends, Path, Query, Request, Response, params
+from fastapi.routing import APIRoute
+from starlette.datastructures import MutableHeaders
+
+from app.api import problems
+from app.api.auth import KEYED
+from app.db.paging import Paging
+from app.formats.messages import ID_PATTERN
+from app.services.periods import Period
+
+MAX_JSON_BYTES = 32 * 2**20
+MAX_PAGE = 100_000
+
+Name = Annotated[str, Path(pattern=ID_PATTERN, examples=["puli"])]
+Number = Annotated[int, Path(ge=1, lt=2**31, examples=[1])]
+NameFilter = Annotated[str | None, Query(pattern=ID_PATTERN)]
+
+
+async def _paging(
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1000,
+    cursor: Annotated[str | None, Query(description="The previous page's `next`.")] = None,
+) -> Paging:
+    return Paging(limit, cursor)
+
+
+async def _period(
+    start: Annotated[str | None, Query(alias="from", description="Inclusive.")] = None,
+    end: Annotated[str | None, Query(alias="to", description="Exclusive.")] = None,
+) -> Period:
+    # In a URL, an unescaped + in an offset arrives as a space.
+    start, end = (text and re.sub(r"(?<=:\d\d) (?=\d\d:\d\d$)", "+", text) for text in (start, end))
+    return Period(start=start or None, end=end or None)
+
+
+Paged = Annotated[Paging, Depends(_paging)]
+During = Annotated[Period, Depends(_period)]
+
+
+class _JsonRequest(Request):
+    async def json(self) -> Any:
+        return orjson.loads(await self.body())
+
+
+class _Route(APIRoute):
+    """Reads a declared body as JSON whatever its label, since `curl -d` calls it a form."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        if self.body_field is None or isinstance(self.body_field.field_info, params.Form):
+            return handle
+
+        async def handle_json(request: Request) -> Response:
+            MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+            return await handle(_JsonRequest(request.scope, request.receive))
+
+        return handle_json
+
+
+def resource(tag: str) -> APIRouter:
+    """A router whose every route needs a key."""
+    schema = {"schema": problems.Problem.model_json_schema()}
+    problem = {"description": "A problem document.", "content": {problems.MEDIA_TYPE: schema}}
+    return APIRouter(
+        tags=[tag], dependencies=[KEYED], route_class=_Route, responses={"default": problem}
+    )
+
+
+def example(reply: object, body: object = None, status: int = 200) -> dict[str, Any]:
+    """A route's `openapi_extra`: an example of its JSON reply, and of its body if it takes one."""
+
+    def shown(value: object) -> dict[str, Any]:
+        return {"content": {"application/json": {"example": value}}}
+
+    extra = {} if reply is None else {"responses": {str(status): shown(reply)}}
+    return extra if body is None else extra | {"requestBody": shown(body)}
+
+
+def listing(item: object) -> dict[str, Any]:
+    """The `openapi_extra` of a list of such items."""
+    return example({"items": [item], "next": None})
+
+
+def json_response(content: object) -> Response:
+    """For large or frequent replies, which need no second validation. NaN becomes null."""
+    return Response(orjson.dumps(content, option=orjson.OPT_UTC_Z), media_type="application/json")

@@ -1,0 +1,30 @@
+"""Ingest routes are called ahead of FastAPI's routing, which would halve their rate."""
+
+from collections.abc import Awaitable, Callable, Mapping
+
+from fastapi import Request, Response
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from app.api import problems
+from app.errors import PmcalError
+
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+
+class Express:
+    """`endpoints` are the very functions that FastAPI describes, by the path that they POST at."""
+
+    def __init__(self, app: ASGIApp, endpoints: Mapping[str, Endpoint]) -> None:
+        self.app = app
+        self.endpoints = endpoints
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        endpoint = self.endpoints.get(scope["path"]) if scope.get("method") == "POST" else None
+        if endpoint is None:
+            return await self.app(scope, receive, send)
+        try:
+            response = await endpoint(Request(scope, receive))
+        except (PmcalError, ClientDisconnect) as error:
+            response = problems.respond(error)
+        return await response(scope, receive, send)

@@ -1,0 +1,46 @@
+from app.api.auth import Keyed
+from app.api.conventions import Name, NameFilter, Paged, example, listing, resource
+from app.db.paging import Page
+from app.db.sensors import Sensor
+from app.services import sensors
+from app.services.sensors import SensorRequest
+
+router = resource("Sensors")
+
+ASKED = {"station": "puli", "name": "School roof", "latitude": 23.96, "longitude": 120.96}
+SENSOR = {
+    "id": "g7-014",
+    **ASKED,
+    "place": None,
+    "channel_map": {},
+    "laser_off": None,
+    "created_at": "2025-01-06T08:00:00Z",
+    "retired_at": None,
+}
+
+
+@router.put("/v1/sensors/{sensor}", openapi_extra=example(SENSOR, ASKED))
+def put_sensor(caller: Keyed, sensor: Name, request: SensorRequest) -> Sensor:
+    """Registers, changes or moves a sensor. Stored readings keep the station that they had."""
+    return sensors.put(caller, sensor, request)
+
+
+@router.get("/v1/sensors", openapi_extra=listing(SENSOR))
+def list_sensors(
+    caller: Keyed, paging: Paged, station: NameFilter = None, retired: bool = False
+) -> Page[Sensor]:
+    """`retired=true` adds the retired ones."""
+    return sensors.browse(caller, paging, station, retired)
+
+
+@router.get("/v1/sensors/{sensor}", openapi_extra=example(SENSOR))
+def get_sensor(caller: Keyed, sensor: Name) -> Sensor:
+    return sensors.get(caller, sensor)
+
+
+@router.delete(
+    "/v1/sensors/{sensor}", openapi_extra=example(SENSOR | {"retired_at": "2026-03-01T09:00:00Z"})
+)
+def retire_sensor(caller: Keyed, sensor: Name) -> Sensor:
+    """It takes no later readings. Nothing is deleted, and a PUT brings it back."""
+    return sensors.retire(caller, sensor)

@@ -1,0 +1,173 @@
+"""Starting the service's processes. What is slow to import waits until the port is ours."""
+
+import gc
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from app import logs
+from app.cli import data_dir
+from app.cli.supervisor import WorkerProcess, kept_running
+from app.db.private import PrivatePostgres
+from app.errors import Invalid, Unavailable
+from app.settings import Settings
+
+
+def serve(settings: Settings) -> None:
+    _prepare()
+    with (
+        _listen(settings) as listener,
+        data_dir.claim(settings.data_dir) as folder,
+        database(settings, folder) as url,
+    ):
+        _migrate(url, settings, folder)
+        data_dir.write_private(folder / data_dir.URL_FILE, address(settings))
+        with kept_running(WorkerProcess(url), "The worker"):
+            _run_api(listener, settings)
+
+
+def api(settings: Settings) -> None:
+    _prepare()
+    with _listen(settings) as listener:
+        _open_shared(settings)
+        if settings.admin_key:
+            _first_key(settings)
+        _run_api(listener, settings)
+
+
+def worker(settings: Settings, attached: bool) -> None:
+    _prepare()
+    if attached:
+        threading.Thread(target=_stop_with_parent, daemon=True).start()
+    url = _open_shared(settings)
+    from app.jobs.worker import work
+
+    work(url, settings)
+
+
+def migrate(settings: Settings) -> None:
+    _prepare()
+    if settings.database_url:
+        _migrate(settings.database_url.get_secret_value(), settings, None)
+    else:
+        with data_dir.claim(settings.data_dir) as folder, database(settings, folder) as url:
+            _migrate(url, settings, folder)
+    print("The database is up to date.")
+
+
+@contextmanager
+def database(settings: Settings, folder: Path) -> Iterator[str]:
+    """The URL of the database that is set, or of a private one that runs for the block."""
+    if settings.database_url:
+        yield settings.database_url.get_secret_value()
+        return
+    postgres = PrivatePostgres(folder)
+    with kept_running(postgres, "PostgreSQL"):
+        yield postgres.url or postgres.start()
+
+
+def address(settings: Settings) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    return f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
+
+
+def _prepare() -> None:
+    logs.configure()
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) is not signal.SIG_IGN or stop != signal.SIGHUP:  # as by nohup
+            signal.signal(stop, _leave)
+
+
+def _leave(number: int, frame: object) -> None:
+    """Unwinds through each `with`, and lets no further signal cut that short."""
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, signal.SIG_IGN)
+    sys.exit(0)
+
+
+def _stop_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "Unknown address"
+        raise Unavailable(
+            f"Cannot listen on {settings.host} port {settings.port}: {cause}."
+            " Choose another --port or --host."
+        ) from None
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    """At the start, whoever runs pmcal should hear why the database cannot be reached."""
+    try:
+        yield
+    except Unavailable as error:
+        if cause := getattr(error.__cause__, "orig", None):
+            raise Unavailable(
+                f"The database cannot be used: {' '.join(str(cause).split())}"
+            ) from None
+        raise
+
+
+def _open_shared(settings: Settings) -> str:
+    if settings.database_url is None:
+        raise Invalid(
+            "Set PMCAL_DATABASE_URL, or run `pmcal serve`, which brings its own database."
+        )
+    from app.db import engine, schema
+
+    engine.connect(url := settings.database_url.get_secret_value())
+    with _explained():
+        schema.check()
+    return url
+
+
+def _migrate(url: str, settings: Settings, folder: Path | None) -> None:
+    from app.db import engine, schema
+
+    engine.connect(url)
+    with _explained():
+        schema.migrate()
+    key = _first_key(settings)
+    if key and folder:
+        data_dir.write_private(folder / data_dir.KEY_FILE, key)
+    if key and not settings.admin_key and (folder is None or sys.stdout.isatty()):
+        print(f"The first admin key: {key}")
+    if folder and (folder / data_dir.KEY_FILE).exists():
+        print(f"An admin key is in {folder / data_dir.KEY_FILE}")
+
+
+def _first_key(settings: Settings) -> str | None:
+    from app.services import keys
+
+    return keys.first_key(settings.admin_key.get_secret_value() if settings.admin_key else None)
+
+
+def _run_api(listener: socket.socket, settings: Settings) -> None:
+    import uvicorn
+
+    from app.cli.site import build
+
+    config = uvicorn.Config(
+        build(settings),
+        log_config=None,
+        access_log=False,  # it would show keys that stand in URLs
+        lifespan="off",
+        server_header=False,
+        timeout_graceful_shutdown=8,
+        timeout_keep_alive=75,
+    )
+    gc.freeze()  # what is imported stays, so collections need not walk it
+    print(f"pmcal is at {address(settings)}", flush=True)
+    uvicorn.Server(config).run([listener])

@@ -1,0 +1,56 @@
+"""The commands that run the service."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+commands = typer.Typer()
+
+Host = Annotated[
+    str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")
+]
+Port = Annotated[int | None, typer.Option(help="The port to listen on.", show_default="8000")]
+DataDir = Annotated[
+    Path | None,
+    typer.Option(
+        help="Where the private database lives.",
+        show_default="~/.local/share/pmcal, or /var/lib/pmcal for root",
+    ),
+]
+
+
+@commands.command()
+def serve(host: Host = None, port: Port = None, data_dir: DataDir = None) -> None:
+    """Run everything: the API, a worker and, without PMCAL_DATABASE_URL, a private PostgreSQL."""
+    from app import settings
+    from app.cli import server
+
+    server.serve(settings.load(host=host, port=port, data_dir=data_dir))
+
+
+@commands.command()
+def api(host: Host = None, port: Port = None) -> None:
+    """Run one API process against PMCAL_DATABASE_URL."""
+    from app import settings
+    from app.cli import server
+
+    server.api(settings.load(host=host, port=port))
+
+
+@commands.command()
+def worker(attached: Annotated[bool, typer.Option(hidden=True)] = False) -> None:
+    """Run one worker against PMCAL_DATABASE_URL."""
+    from app import settings
+    from app.cli import server
+
+    server.worker(settings.load(), attached)
+
+
+@commands.command()
+def migrate(data_dir: DataDir = None) -> None:
+    """Bring the database to this release's schema."""
+    from app import settings
+    from app.cli import server
+
+    server.migrate(settings.load(data_dir=data_dir))

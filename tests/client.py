@@ -1,0 +1,68 @@
+"""Drives the application as its users do."""
+
+from fastapi.testclient import TestClient
+
+from app.calibration.simulation import simulate
+from app.db import datasets, jobs
+from app.db.engine import transaction
+from app.db.paging import Paging
+from app.jobs.handlers import execute
+from app.services.attempts import Attempt
+
+
+def ok(reply):
+    assert reply.is_success, reply.text
+    return reply.json()
+
+
+def refusal(reply, status):
+    """The `detail` of a problem document with this status."""
+    assert reply.status_code == status, reply.text
+    assert reply.headers["content-type"] == "application/problem+json"
+    return reply.json()["detail"]
+
+
+def run_jobs():
+    """Runs every queued job here and now, as a worker would."""
+    while True:
+        with transaction() as db:
+            waiting = jobs.browse(db, Paging(), None, "queued").items
+        if not waiting:
+            return
+        if attempt := Attempt.begin(waiting[-1].id):
+            execute(attempt)
+
+
+class Client(TestClient):
+    def __init__(self, app, key=None):
+        super().__init__(app, headers={"authorization": f"Bearer {key}"} if key else {})
+        self.key = key
+
+    def with_key(self, role, station=None):
+        made = ok(self.post("/v1/keys", json={"role": role, "station": station}))
+        return Client(self.app, made["key"])
+
+    def station(self, station="puli", timezone="UTC", **more):
+        return ok(self.put(f"/v1/stations/{station}", json={"timezone": timezone, **more}))
+
+    def dataset(self, station="puli", pairs=None):
+        with transaction() as db:
+            return datasets.add(db, station, pairs or simulate(24 * 30))
+
+    def finish(self, reply):
+        """The job that this reply announced, once it has run."""
+        job = ok(reply)
+        run_jobs()
+        return ok(self.get(f"/v1/jobs/{job['id']}"))
+
+    def train(self, station="puli", **request):
+        job = self.finish(self.post(f"/v1/stations/{station}/trainings", json=request))
+        assert job["status"] == "succeeded", job["error"]
+        return job["result"]
+
+    def preset(self, station="puli", name="epa_2021"):
+        """Activates a model with known answers: cf1 = 100 at 50% humidity gives 53.84."""
+        return self.train(station, method="preset", params={"name": name}, activate="always")
+
+    def readings(self, sensor, **query):
+        return ok(self.get(f"/v1/sensors/{sensor}/readings", params=query))["items"]
