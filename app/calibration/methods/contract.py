@@ -76,3 +76,4 @@ class Method(Generic[S]):
     settings: type[S]
     fit: Callable[[Sample, S], Fit]
     learns: bool = True  # False if it needs no data
+    unit_gains: bool = False  # True if each unit's particles get a gain ahead of the fit
