@@ -9,12 +9,13 @@ from app.calibration.readings import Floats, Ints, Labels, Mask, Readings
 from app.calibration.zones import DAY, HOUR
 from app.errors import Ambiguous, Invalid
 from app.formats import limits, wall_clock
-from app.formats.header import NoData, columns_of
+from app.formats.header import columns_of
 from app.formats.layout import GENERIC
 from app.formats.mapping import REFERENCE
-from app.formats.options import choice, listing
+from app.formats.options import choice
+from app.formats.plan import no_pm2_5
 from app.formats.rows import RowParser, Rows
-from app.formats.sheet import Batch, as_labels, as_text, distinct
+from app.formats.sheet import Batch, NoData, as_labels, as_text, distinct
 from app.formats.stamps import Stamps
 from app.formats.table import EXAMPLES, Skipped, Table
 
@@ -44,9 +45,8 @@ class _Tally:
 
     def add(self, reason: str, lines: Ints) -> None:
         if len(lines):
-            before = self.found.get(reason, Skipped(0, []))
-            examples = before.lines + np.unique(lines)[:EXAMPLES].tolist()
-            self.found[reason] = Skipped(before.count + len(lines), examples[:EXAMPLES])
+            more = Skipped(len(lines), np.unique(lines)[:EXAMPLES].tolist())
+            self.found[reason] = self.found.get(reason, Skipped(0, [])) + more
 
 
 class _Collector:
@@ -154,6 +154,8 @@ def assemble(name: str, parser: RowParser, room: int) -> Table:
 
 def _check(found: _Collector, readings: Readings) -> None:
     parser = found.parser
+    if not (parser.plan.sources or parser.layout.long):
+        raise no_pm2_5(parser.header)
     if not parser.time_columns:
         raise NoData(
             f"The file has no time column. Name it `time`, or send a `layout` that says which "
@@ -170,7 +172,7 @@ def _check(found: _Collector, readings: Readings) -> None:
         raise NoSuchSite(str(refusal), refusal.option, refusal.choices)
     if not len(readings):
         causes = [_sentence(reason, rows) for reason, rows in found.skipped.found.items()]
-        raise NoData(f"No row can be used: {'; '.join(causes) or 'there is only a header'}.")
+        raise NoData(f"No row can be used. {' '.join(causes) or 'There is only a header.'}")
     sites = sorted(site for site in found.sites if site.strip(_SITE_PARTS))
     told_apart = parser.plan.sensor is not None and REFERENCE not in readings.channels
     if len(sites) > 1 and not told_apart:
@@ -197,12 +199,12 @@ def _check_units(parser: RowParser, readings: Readings) -> None:
 
 
 def _sentence(reason: str, rows: Skipped) -> str:
-    return f"{rows.count:,} rows {REASONS[reason]} (lines {listing(list(map(str, rows.lines)))})"
+    return f"Rows that {REASONS[reason]}: {rows.count:,}, the first on line {rows.lines[0]}."
 
 
 def _notes(found: _Collector) -> list[str]:
     notes = [
-        f"{_sentence(reason, rows)}. Their other values are kept."
+        f"{_sentence(reason, rows)} Their other values are kept."
         for reason, rows in found.damaged.found.items()
     ]
     if found.swapped:

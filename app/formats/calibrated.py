@@ -1,6 +1,8 @@
 """A table with the result fields added, row for row, in constant memory."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from app.calibration.channels import PRIMARY
-from app.calibration.readings import Readings
+from app.calibration.readings import Floats, Readings
 from app.calibration.results import RESULT_FIELDS, VALUE, Results
 from app.errors import Invalid
 from app.formats import arrow, wall_clock
@@ -24,6 +26,8 @@ from app.formats.sheet import Batch, parsing
 from app.formats.writer import Format, results_frame, write, write_csv
 
 Model = Callable[[Readings], Results]
+# Applies channel maps, given the readings and a way to get any column by its name
+Remap = Callable[[Readings, Callable[[str], Floats | None]], Readings]
 
 
 def calibrate_table(
@@ -33,6 +37,7 @@ def calibrate_table(
     model: Model,
     version: int | None,
     saved: Sequence[Layout] = (),
+    remap: Remap = lambda readings, _: readings,
 ) -> Format:
     """Writes the answer in the table's own format, or a workbook's as CSV, and says which.
 
@@ -47,7 +52,7 @@ def calibrate_table(
         kind = header.sheet.kind
         answers = (
             (batch.cells, results_frame(model(readings), version, kind))
-            for batch, readings in _readings(parser)
+            for batch, readings in _readings(parser, remap)
         )
         if kind is Format.CSV:
             _write_text(answers, out, parser)
@@ -62,28 +67,26 @@ def _parser(header: Header, options: ReadOptions) -> RowParser:
             f"The table has the layout {header.layout.name}, in which a row is not a reading. "
             "Send one with a row for each time and a column for each channel."
         )
-    plan = make_plan(header, options)
-    if all(source.channel not in PRIMARY for source in plan.sources.values()):
-        raise no_pm2_5(header)
-    return RowParser(plan, options)
+    return RowParser(make_plan(header, options), options)
 
 
-def _readings(parser: RowParser) -> Iterator[tuple[Batch, Readings]]:
-    lead = None
-    for batch in parser.batches():
+def _readings(parser: RowParser, remap: Remap) -> Iterator[tuple[Batch, Readings]]:
+    lead = 0.0
+    for index, batch in enumerate(parser.batches()):
         rows = parser.parse(batch)
         # No row depends on its neighbours: a repeated local hour is the first, as in JSON.
         time, _ = wall_clock.moments(rows.stamps, parser.timezone)
-        if lead is None:
-            lead = 0.0
-            if parser.ends_intervals(rows.stamps):
-                step = wall_clock.spacing(time, rows.sensor)
-                lead = wall_clock.lead(rows.stamps, parser.layout.interval or step)
-        channels = rows.channels
+        if not index and parser.ends_intervals(rows.stamps):
+            step = wall_clock.spacing(time, rows.sensor)
+            lead = wall_clock.lead(rows.stamps, parser.layout.interval or step)
+        readings = Readings(time - lead, rows.sensor, rows.channels)
+        channels = remap(readings, partial(parser.field, batch)).channels
+        if not index and channels.keys().isdisjoint(PRIMARY):
+            raise no_pm2_5(parser.header)
         for void in rows.void.values():
             if void.any():
                 channels = {name: np.where(void, np.nan, x) for name, x in channels.items()}
-        yield batch, Readings(time - lead, rows.sensor, channels)
+        yield batch, replace(readings, channels=channels)
 
 
 def _own_columns(names: Sequence[str]) -> dict[int, str]:

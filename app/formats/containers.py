@@ -14,7 +14,7 @@ from app.formats import arrow, limits
 from app.formats.archives import ZIP, Content, beginning, size
 from app.formats.delimited import text_sheets
 from app.formats.options import ReadOptions
-from app.formats.sheet import Batch, Sheet, parsing
+from app.formats.sheet import Batch, NoData, Sheet, parsing
 from app.formats.workbooks import XLS, workbook_sheets
 from app.formats.writer import Format
 
@@ -26,7 +26,7 @@ def sheets(content: Content, options: ReadOptions) -> Iterator[tuple[str | None,
     start = beginning(content, 1024)
     if not start.strip():
         limits.require(size(content), len(start), "blank bytes at its start")
-        raise Invalid("The file is empty. Send a table with a header and rows.")
+        raise NoData("The file is empty. Send a table with a header and rows.")
     if start.startswith((ZIP, XLS)):
         yield from workbook_sheets(content, options.sheet)
     elif start.startswith(b"PAR1"):

@@ -18,7 +18,7 @@ from app.formats.sheet import HEAD_ROWS, Batch, Sheet, parsing
 from app.formats.writer import Format
 
 SEPARATORS = ",;\t|"
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "big5")
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "big5")
 _SAMPLE_BYTES = 4 * limits.MB
 _BLOCK_CHARACTERS = 4 * limits.MB
 # The most lines that one quoted cell may take
@@ -38,6 +38,8 @@ def text_sheets(content: Content, encoding: str | None) -> Iterator[Sheet]:
             "The file is no table. Send CSV, xlsx, xls, Parquet, Arrow or JSON, or a gzip or zip "
             "of them; if it is text, name its `encoding`."
         )
+    # The sample may end before the first character that is not ASCII.
+    encoding = "utf-8" if encoding == "ascii" else encoding
     with _text(content, encoding) as file, parsing("text", UnicodeError):
         lines = list(islice(StringIO(file.read(limits.LINE_CHARACTERS)), HEAD_ROWS))
     sample = "".join(lines)

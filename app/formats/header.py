@@ -7,22 +7,17 @@ from fnmatch import translate
 from functools import cached_property, lru_cache
 from itertools import islice, product, zip_longest
 
-from app.errors import Invalid
 from app.formats import limits
 from app.formats.archives import Content
 from app.formats.containers import sheets
 from app.formats.headings import Heading, heading, unit_named
 from app.formats.layout import GENERIC, Layout, candidates
 from app.formats.options import ReadOptions, choice, listing
-from app.formats.sheet import Sheet
+from app.formats.sheet import NoData, Sheet
 
 _HOUR = re.compile(r"(?:[^\W\d]*|1899-12-3\d |1900-01-01 )(\d\d?)(?:[:.]00?){0,2}")
 _DATE = re.compile(r"\s*(?!1899|1900)\d{1,4}[-/.]\d\d?[-/.]\d{2,4}")
 _NUMBER = re.compile(r"[-+\d\s.,:]*")
-
-
-class NoData(Invalid):
-    """A file that holds nothing to read. In a zip it does not stop the others."""
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from app.calibration.channels import LASERS, PRIMARY
 from app.errors import Invalid
-from app.formats.header import Header, NoData, columns_of, matching
+from app.formats.header import Header, columns_of, matching
 from app.formats.headings import heading
 from app.formats.layout import GENERIC, Role, Rule
 from app.formats.mapping import REFERENCE, UNITS, Source
 from app.formats.options import ReadOptions, choice
+from app.formats.sheet import NoData
 
 PM2_5 = (REFERENCE, *PRIMARY)
 
@@ -101,7 +102,7 @@ def _sources(header: Header, options: ReadOptions, role: Role | None) -> dict[in
                 laser = source.channel[-1]
                 sources[at] = source.model_copy(update={"channel": "pm2_5", "laser": laser})
     # A device may log its humidity in a file of its own.
-    if not sources or (role != "sensor" and all(s.channel not in PM2_5 for s in sources.values())):
+    if role != "sensor" and all(source.channel not in PM2_5 for source in sources.values()):
         raise no_pm2_5(header)
     return sources
 

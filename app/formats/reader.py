@@ -8,11 +8,12 @@ from app.errors import Ambiguous, PmcalError
 from app.formats import limits
 from app.formats.archives import Content, files
 from app.formats.assembly import NoSuchSite, assemble
-from app.formats.header import NoData, find_header
+from app.formats.header import find_header
 from app.formats.layout import Layout
 from app.formats.options import ReadOptions, choice
 from app.formats.plan import make_plan
 from app.formats.rows import RowParser
+from app.formats.sheet import NoData
 from app.formats.table import Table
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from app.calibration.channels import LASERS
+from app.calibration.channels import LASERS, LIVE_LASER
 from app.calibration.readings import Floats, Ints, Labels, Mask
 from app.errors import Ambiguous
 from app.formats import numbers
@@ -89,6 +89,13 @@ class RowParser:
         if self.layout.hours:
             parts.append(batch.cells["hour"])
         return joined(parts) if parts else None
+
+    def field(self, batch: Batch, name: str) -> Floats | None:
+        """The numbers under exactly this name, whatever the layout makes of them."""
+        if name not in self.header.texts:
+            return None
+        at = self.header.texts.index(name)
+        return self._values(batch, {at: Source(channel=LIVE_LASER)})[0][at]
 
     def _best_time(self, sample: pl.DataFrame) -> tuple[int, ...]:
         """Of the columns that may give the time, those that tell the most rows apart."""

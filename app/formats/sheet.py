@@ -14,6 +14,10 @@ from app.formats.writer import Format
 HEAD_ROWS = 100
 
 
+class NoData(Invalid):
+    """A file that holds nothing to read. In a zip it does not stop the others."""
+
+
 @dataclass(frozen=True, slots=True)
 class Batch:
     cells: pl.DataFrame  # a column for each of the header's cells

@@ -13,6 +13,9 @@ class Skipped:
     count: int
     lines: list[int]  # the first few, counted from 1
 
+    def __add__(self, other: "Skipped") -> "Skipped":
+        return Skipped(self.count + other.count, (self.lines + other.lines)[:EXAMPLES])
+
 
 @dataclass(frozen=True, slots=True)
 class Table:

@@ -115,9 +115,11 @@ def write_csv(
 def _as_text(cells: pl.Series) -> pl.Series:
     # All that a formula starts with sorts before "A", and comparing is far faster than matching.
     rows = ((cells < "0") | cells.is_between("=", "A")).arg_true()
+    if rows.is_empty():
+        return cells
     suspects = cells.gather(rows)
     rows = rows.filter(suspects.str.contains(_FORMULA) & ~suspects.str.contains(_HARMLESS))
-    return cells.clone().scatter(rows, "'" + cells.gather(rows)) if len(rows) else cells
+    return cells.clone().scatter(rows, "'" + cells.gather(rows))
 
 
 def _with_text_times(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,22 +1,38 @@
 """Calibrating readings without storing them."""
 
+import re
+from codecs import BOM_UTF8
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
+from gzip import GzipFile
 from math import nan
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
+import orjson
 
 from app.calibration.artifact import Artifact
+from app.calibration.channels import LASERS, LIVE_LASER
 from app.calibration.evaluate import evaluate
-from app.calibration.readings import Readings
+from app.calibration.readings import Floats, Readings
 from app.db import sensors, stations
 from app.db.engine import autocommit
 from app.db.stations import Station
 from app.errors import Invalid
-from app.formats.messages import PLAIN, Message, epoch, rows_of
-from app.services import registry
+from app.formats import limits
+from app.formats.archives import GZIP, Content, beginning, opened, unpacking
+from app.formats.calibrated import calibrate_table
+from app.formats.mapping import translate
+from app.formats.messages import PLAIN, Message, epoch, parse_json, rows_of
+from app.formats.options import ReadOptions
+from app.formats.writer import Format
+from app.services import layouts, registry
 from app.services.access import Caller
 from app.services.routing import Route
+
+# A table's first name may start with a bracket too, as in "[time]".
+_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*(\{|\[(?![A-Za-z]+.*[,;\t].*\n))")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +50,52 @@ def model_for(caller: Caller, station: str, version: int | None) -> Model:
         found = stations.get(db, station)
     version = version or found.active_version
     return Model(found, version, registry.artifact_of(found, version) if version else None)
+
+
+def calibrate_upload(
+    model: Model, content: Content, options: ReadOptions, out: IO[bytes]
+) -> Format:
+    """Writes the answer to JSON or to a table, in kind, and says in which format."""
+    if (body := _json_in(content)) is not None:
+        out.write(orjson.dumps(calibrate_json(model, parse_json(body))))
+        return Format.JSON
+    options = options.model_copy(update={"timezone": options.timezone or model.station.timezone})
+    apply, remap = partial(evaluate, model.artifact), partial(remapped, model.station)
+    return calibrate_table(content, out, options, apply, model.version, layouts.saved(), remap)
+
+
+def _json_in(content: Content) -> bytes | None:
+    with opened(content) as file, unpacking():
+        text = GzipFile(fileobj=file) if beginning(content, 2) == GZIP else file
+        if not _JSON.match(start := text.read(1024)):
+            return None
+        body = start + text.read(limits.JSON_BYTES)
+    limits.require(len(body), limits.JSON_BYTES, "bytes of JSON")
+    return body.removeprefix(BOM_UTF8)
+
+
+def remapped(
+    station: Station, readings: Readings, column: Callable[[str], Floats | None] = lambda _: None
+) -> Readings:
+    """A table's readings after the channel maps and laser switches, as if each had been posted."""
+    one_name = readings.sensor.strides == (0,)
+    routes = _routes(station, set(readings.sensor[:1] if one_name else readings.sensor))
+    channels, column = dict(readings.channels), cache(column)
+    for name, route in routes.items():
+        off = route.sensor and route.sensor.laser_off
+        if not (route.channel_map or off):
+            continue
+        rows = slice(None) if len(routes) == 1 else np.flatnonzero(readings.sensor == name)
+        own = {field: x for field in route.channel_map if (x := column(field)) is not None}
+        fields = {field: x[rows] for field, x in {**readings.channels, **own}.items()}
+        mapped = translate(fields, route.channel_map)
+        if off and (a := (fields | mapped).get(LASERS[0])) is not None:
+            mapped[LIVE_LASER] = np.where(np.isnan(a), np.nan, 2.0 if off == "a" else 1.0)
+        for channel, values in mapped.items():
+            if channels.get(channel) is readings.channels.get(channel):
+                channels[channel] = readings.channel(channel).copy()
+            channels[channel][rows] = np.where(np.isnan(values), channels[channel][rows], values)
+    return Readings(readings.time, readings.sensor, channels)
 
 
 def calibrate_json(model: Model, document: object) -> Any:

@@ -24,6 +24,12 @@ def upgrade() -> None:
     )
     op.create_index("events_station_id_idx", "events", ["station", "id"], unique=False)
     op.create_table(
+        "layouts",
+        sa.Column("name", sa.Text(collation="C"), nullable=False),
+        sa.Column("definition", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="layouts_pkey"),
+    )
+    op.create_table(
         "readings",
         sa.Column("time", sa.DateTime(timezone=True), nullable=False),
         sa.Column("pm1", sa.Double(), nullable=True),
