@@ -2,6 +2,8 @@
 
 from fastapi.testclient import TestClient
 
+from app.calibration.pairing import Settings, pair
+from app.calibration.pairing.ledger import Log
 from app.calibration.simulation import simulate
 from app.db import datasets, jobs
 from app.db.engine import transaction
@@ -46,8 +48,11 @@ class Client(TestClient):
         return ok(self.put(f"/v1/stations/{station}", json={"timezone": timezone, **more}))
 
     def dataset(self, station="puli", pairs=None):
+        """Stores these very pairs, however faulty, under the report of a sound month."""
+        month = simulate(24 * 30)
+        _, report = pair([Log(month.readings, month.reference)], [], Settings("UTC"))
         with transaction() as db:
-            return datasets.add(db, station, pairs or simulate(24 * 30))
+            return datasets.add(db, station, pairs or month, report)[0].id
 
     def finish(self, reply):
         """The job that this reply announced, once it has run."""

@@ -88,10 +88,15 @@ def upgrade() -> None:
         "datasets",
         sa.Column("id", sa.Integer(), sa.Identity(always=False), nullable=False),
         sa.Column("station", sa.Text(collation="C"), nullable=False),
+        sa.Column("name", sa.Text(), nullable=True),
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("report", sa.JSON(), nullable=False),
+        sa.Column("files", sa.JSON(), nullable=False),
         sa.Column("pairs", sa.LargeBinary(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(["station"], ["stations.id"], name="datasets_station_fkey"),
         sa.PrimaryKeyConstraint("id", name="datasets_pkey"),
+        sa.UniqueConstraint("station", "digest", name="datasets_station_digest_key"),
     )
     op.create_table(
         "jobs",

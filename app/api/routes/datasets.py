@@ -1,0 +1,165 @@
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+from fastapi import Header, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from app.api import parts
+from app.api.auth import Keyed
+from app.api.conventions import Name, Number, Paged, example, json_response, listing, resource
+from app.db.datasets import Dataset, Summary
+from app.db.paging import Page
+from app.errors import Invalid
+from app.formats.options import ReadOptions
+from app.formats.writer import Format, encode, json_rows, readings_frame
+from app.services import datasets
+from app.services.access import Caller
+from app.services.dataset_options import PairingOptions, UploadOptions
+from app.services.datasets import Made, Upload
+
+router = resource("Datasets")
+
+ROW = {"time": "2024-01-01T00:00:00Z", "reference": 18.0, "pm2_5": 31.4, "humidity": 71.0}
+SUMMARY = {
+    "id": 1,
+    "station": "puli",
+    "name": "2024",
+    "created_at": "2025-01-06T08:00:00Z",
+    "rows": 8772,
+    "rows_read": 8784,
+    "period": {"from": "2024-01-01T00:00:00Z", "to": "2025-01-01T00:00:00Z"},
+    "interval": "hour",
+    "channels": ["pm2_5", "humidity"],
+    "primary_channel": "pm2_5",
+    "correlation": 0.93,
+    "units": [{"sensor": "", "rows": 8772, "correlation": 0.93}],
+    "left_out": [
+        {
+            "side": "reference",
+            "reason": "missing",
+            "rows": 12,
+            "examples": [{"file": "table", "line": 914}],
+        }
+    ],
+    "blanked": [],
+    "excluded": [],
+    "clock": {"shift": 0, "checked": True, "stretches": []},
+    "warnings": [],
+}
+FILE = {
+    "side": "table",
+    "name": "table",
+    "layout": "table",
+    "rows": 8784,
+    "used": {"time": "time", "reference": "reference", "PM2.5": "pm2_5", "RH": "humidity"},
+    "ignored": ["battery"],
+    "notes": [],
+}
+DATASET = SUMMARY | {"files": [FILE]}
+
+
+def _upload_schema() -> dict[str, Any]:
+    """Options have dotted names and come in the query or the form, so the route parses them."""
+    reading = ReadOptions.model_json_schema()["properties"]
+    options = PairingOptions.model_json_schema()["properties"] | reading
+    options["exclude"] = {
+        "type": "array",
+        "items": {"type": "string"},
+        "description": "Periods to leave out, each FROM/TO, optionally with /SENSOR and /REASON.",
+    }
+    options |= {f"{side}.{k}": x for side in ("sensor", "reference") for k, x in reading.items()}
+    binary = {"type": "string", "format": "binary"}
+    files = {side: {"type": "array", "items": binary} for side in ("sensor", "reference")}
+    table = "time,reference,pm2_5,humidity\n2024-01-01T00:00:00Z,18,31.4,71\n"
+    content = {
+        "text/csv": {"schema": binary, "example": table},
+        "multipart/form-data": {"schema": {"type": "object", "properties": files}},
+    }
+    return {
+        "parameters": [
+            {"name": name, "in": "query", "schema": schema}
+            for name, schema in options.items()
+            if not name.endswith("role")
+        ],
+        "requestBody": {"required": True, "content": content},
+    }
+
+
+@router.post(
+    "/v1/stations/{station}/datasets",
+    status_code=201,
+    responses={200: {"model": Dataset, "description": "The station has these pairs already."}},
+    openapi_extra=example(DATASET, status=201) | _upload_schema(),
+    max_body_size=2048 * 2**20,
+)
+async def create_dataset(
+    caller: Keyed, station: Name, request: Request, response: Response
+) -> Dataset:
+    """The body is one paired table, or multipart with parts `sensor` and `reference`.
+
+    Each part may be repeated, and one named `sensor:ID` says which unit its file is from. Options
+    go in the query or in the form. Those for reading apply to all files, to one side
+    (`reference.stamp`) or to one file (`files.NAME.stamp`).
+    """
+    await run_in_threadpool(datasets.station_for, caller, station)
+    with TemporaryDirectory(prefix="pmcal-") as folder:
+        with (body := Path(folder) / "body").open("wb") as file:
+            async for chunk in request.stream():
+                file.write(chunk)
+        made = await run_in_threadpool(_create, caller, station, request, body)
+    response.status_code = 201 if made.new else 200
+    return made.dataset
+
+
+def _create(caller: Caller, station: str, request: Request, body: Path) -> Made:
+    fields = request.query_params.multi_items()
+    with TemporaryDirectory(prefix="pmcal-") as folder:
+        found = parts.split(body, request.headers.get("content-type", ""), Path(folder))
+        sensors, references = [Upload(body, "table")] if found is None else [], []
+        for part in found or ():
+            side, _, unit = part.field.partition(":")
+            if part.filename == "" and not part.path.stat().st_size:
+                continue  # a form's file box that was left empty
+            if side in ("sensor", "table", "file"):
+                sensors.append(Upload(part.path, part.filename or side, unit or None))
+            elif side == "reference":
+                references.append(Upload(part.path, part.filename or side))
+            elif part.filename and not side.endswith("layout"):
+                raise Invalid(f"The part {side[:80]!r} must be named `sensor` or `reference`.")
+            else:
+                fields.append((part.field, part.text()))
+        options = UploadOptions.from_fields(fields)
+        return datasets.create(caller, station, sensors, references, options)
+
+
+@router.get("/v1/stations/{station}/datasets", openapi_extra=listing(SUMMARY))
+def list_datasets(caller: Keyed, station: Name, paging: Paged) -> Page[Summary]:
+    """Newest first."""
+    return datasets.browse(caller, station, paging)
+
+
+@router.get("/v1/datasets/{dataset}", openapi_extra=example(DATASET))
+def get_dataset(caller: Keyed, dataset: Number) -> Dataset:
+    return datasets.get(caller, dataset)
+
+
+@router.get("/v1/datasets/{dataset}/rows", openapi_extra=listing(ROW))
+def get_dataset_rows(
+    caller: Keyed, dataset: Number, paging: Paged, accept: Annotated[str | None, Header()] = None
+) -> Response:
+    """The pairs that training uses, oldest first. CSV, Parquet and Arrow hold them all."""
+    pairs = datasets.pairs(caller, dataset)
+    frame = readings_frame(pairs.readings, pairs.reference)
+    if (kind := Format.accepted(accept)) is not Format.JSON:
+        return Response(encode(frame, kind), media_type=kind)
+    start = paging.position() if paging.cursor else 0
+    end = start + paging.limit
+    following = str(end) if end < len(frame) else None
+    return json_response({"items": json_rows(frame[start:end]), "next": following})
+
+
+@router.delete("/v1/datasets/{dataset}", status_code=204)
+def delete_dataset(caller: Keyed, dataset: Number) -> None:
+    """Only one that no model version and no unfinished job uses."""
+    datasets.delete(caller, dataset)
