@@ -1,6 +1,7 @@
 """Physical devices."""
 
 from collections.abc import Collection, Mapping
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import Field
@@ -15,12 +16,14 @@ from sqlalchemy import (
     Table,
     Text,
     any_,
+    func,
     literal,
     select,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from app.db.paging import Page, Paging, page
+from app.db.readings import readings
 from app.db.tables import Identifier, Record, Timestamp, Utc, created_at, metadata
 from app.errors import NotFound
 
@@ -87,3 +90,9 @@ def add(db: Connection, stations: Mapping[str, str | None]) -> set[str]:
 def change(db: Connection, sensor: str, **values: object) -> Sensor:
     query = sensors.update().where(sensors.c.id == sensor).values(values).returning(sensors)
     return Sensor.model_validate(db.execute(query).one())
+
+
+def last_heard(db: Connection, sensor: str) -> datetime | None:
+    """The time of its newest reading."""
+    number = select(sensors.c.number).where(sensors.c.id == sensor).scalar_subquery()
+    return db.scalar(select(func.max(readings.c.time)).where(readings.c.sensor == number))

@@ -176,4 +176,16 @@ def upgrade() -> None:
         sa.UniqueConstraint("number", name="sensors_number_key"),
     )
     op.create_index("sensors_station_idx", "sensors", ["station"], unique=False)
+    op.create_table(
+        "stays",
+        sa.Column("place", sa.Text(collation="C"), nullable=False),
+        sa.Column("since", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("sensor", sa.Text(collation="C"), nullable=False),
+        sa.Column("station", sa.Text(collation="C"), nullable=True),
+        sa.ForeignKeyConstraint(["sensor"], ["sensors.id"], name="stays_sensor_fkey"),
+        sa.ForeignKeyConstraint(["station"], ["stations.id"], name="stays_station_fkey"),
+        sa.PrimaryKeyConstraint("place", "since", name="stays_pkey"),
+    )
+    op.create_index("stays_sensor_idx", "stays", ["sensor"], unique=False)
     op.execute("INSERT INTO revision VALUES (1)")

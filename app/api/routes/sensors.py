@@ -1,21 +1,34 @@
 from app.api.auth import Keyed
 from app.api.conventions import Name, NameFilter, Paged, example, listing, resource
 from app.db.paging import Page
+from app.db.places import Stay
 from app.db.sensors import Sensor
-from app.services import sensors
+from app.services import places, sensors
 from app.services.sensors import SensorRequest
 
 router = resource("Sensors")
 
-ASKED = {"station": "puli", "name": "School roof", "latitude": 23.96, "longitude": 120.96}
+ASKED = {
+    "station": "puli",
+    "place": "school",
+    "name": "School roof",
+    "latitude": 23.96,
+    "longitude": 120.96,
+}
 SENSOR = {
     "id": "g7-014",
     **ASKED,
-    "place": None,
     "channel_map": {},
     "laser_off": None,
     "created_at": "2025-01-06T08:00:00Z",
     "retired_at": None,
+}
+STAY = {
+    "place": "school",
+    "station": "puli",
+    "sensor": "g7-014",
+    "since": "2025-01-06T08:00:00Z",
+    "until": None,
 }
 
 
@@ -44,3 +57,9 @@ def get_sensor(caller: Keyed, sensor: Name) -> Sensor:
 def retire_sensor(caller: Keyed, sensor: Name) -> Sensor:
     """It takes no later readings. Nothing is deleted, and a PUT brings it back."""
     return sensors.retire(caller, sensor)
+
+
+@router.get("/v1/places/{place}/sensors", openapi_extra=listing(STAY))
+def list_stays(caller: Keyed, place: Name) -> Page[Stay]:
+    """Which sensor held the place from when to when, oldest first."""
+    return Page(items=places.history(caller, place), next=None)
