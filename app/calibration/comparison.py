@@ -36,14 +36,15 @@ class Division:
 
     kind: SplitKind = "later_hours"
     test_from: float = np.nan
+    seed: int = 0
 
     def splits(self, time: Floats) -> list[Split]:
         times = np.unique(time)
         if len(times) < MIN_TIMES:
             raise Invalid(f"Too few pairs: this needs {MIN_TIMES} hours, and has {len(times)}.")
         if self.kind == "random":
-            count = round(RANDOM_SHARE * len(times))
-            test = np.isin(time, np.random.default_rng(0).choice(times, count, replace=False))
+            shuffled = np.random.default_rng(self.seed).permutation(times)
+            test = np.isin(time, shuffled[: round(RANDOM_SHARE * len(times))])
             return [Split(~test, test)]
         return from_time(time, self.test_from) if self.kind == "test_from" else later_hours(time)
 
@@ -105,7 +106,7 @@ def transfer(
     progress: Progress = unwatched,
 ) -> Transfer:
     """Fits on one unit and scores on each (the second paper's Table 5)."""
-    sensor = source_unit(pairs, sensor)
+    sensor = _source_unit(pairs, sensor)
     own = pairs.readings.sensor == sensor
     # Every pair is held out together with the fitted unit's last pair up to its time.
     beside = np.maximum(pairs.time[own].searchsorted(pairs.time, "right") - 1, 0)
@@ -120,7 +121,7 @@ def transfer(
     return Transfer(**dict(_table(division)), fitted_on=sensor, rows=rows)
 
 
-def source_unit(pairs: Pairs, sensor: str | None) -> str:
+def _source_unit(pairs: Pairs, sensor: str | None) -> str:
     """The unit that a transfer fits on: the one asked for, or else that with the most pairs."""
     counts = Counter[str](pairs.readings.sensor)
     if len(counts) < 2:
@@ -146,7 +147,8 @@ def _validated(
         if set(inputs_of(steps)) <= {*channels, *WEATHER}
     ]
     entries = [(Row(label="raw", method="raw", params={}), raw)]
-    entries += {row.label: (row, r) for r in (*presets, *recipes) for row in [_row(r)]}.values()
+    entries += [(_row(recipe), recipe) for recipe in (*presets, *recipes)]
+    entries = list({row.label: (row, recipe) for row, recipe in entries}.values())
     for done, (row, recipe) in enumerate(entries):
         progress(done / len(entries))
         try:

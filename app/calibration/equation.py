@@ -1,7 +1,7 @@
 """A model's steps as the equation that a person would write."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import pairwise, product
@@ -48,7 +48,7 @@ _INFIX = {
 _SHORT = {"minimum": "min", "maximum": "max"}
 
 
-def equation(steps: Steps) -> str | None:
+def equation(steps: Steps, gains: Mapping[str, float] | None = None) -> str | None:
     """The value's formula, then a line for each name in it, then its tables, for a fixed font."""
     weights = sum(len(step.weights) for step in steps if isinstance(step, Linear))
     if weights > MAX_WEIGHTS:
@@ -73,7 +73,11 @@ def equation(steps: Steps) -> str | None:
             lines.append(f"{step.name} = {last.text}")
         written[step.name] = Expression(step.name) if named else last
     text = "\n".join([f"{VALUE} = {last.text}", *reversed(lines)])
-    return "\n\n".join([text, *(_table(group, written) for group in tables.values())])
+    parts = [text, *(_table(group, written) for group in tables.values())]
+    if gains:
+        rows = [["sensor", "gain"], *([unit, _number(gain)] for unit, gain in gains.items())]
+        parts.append(_aligned(rows) + "\n(masses and counts are first multiplied by the gain)")
+    return "\n\n".join(parts)
 
 
 def _number(value: float) -> str:
@@ -123,9 +127,12 @@ def _table(group: list[Lookup | Grid], written: dict[str | float, Expression]) -
         [(written.get(arg) or _atom(arg)).text for arg in first.args] + [s.name for s in group],
         *([*cell, *map(_number, row)] for cell, row in zip(product(*labels), values, strict=True)),
     ]
+    return _aligned(rows) + "\n(straight between the rows, level beyond them)" * joined
+
+
+def _aligned(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return "\n".join(lines + ["(straight between the rows, level beyond them)"] * joined)
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def range_labels(cuts: Sequence[float]) -> list[str]:

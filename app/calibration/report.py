@@ -52,10 +52,15 @@ class Errors(BaseModel, frozen=True):
     by_month: list[Band] = Field([], description="On the station's clock.")
 
 
+class Fallback(BaseModel, frozen=True):
+    inputs: tuple[str, ...]
+    equation: str | None
+
+
 class Report(BaseModel, frozen=True):
     scores: Headline = Headline()
     equation: str | None = Field(None, description="For a fixed font. Null if none is readable.")
-    fallbacks: list[str] = Field([], description="The equations of the simpler forms, in order.")
+    fallbacks: list[Fallback] = Field([], description="The simpler forms, in the order tried.")
     errors: Errors = Errors()
     epa: EpaScorecard = EpaScorecard()
     eu: EuUncertainty = EuUncertainty()
@@ -65,10 +70,10 @@ class Report(BaseModel, frozen=True):
 
 def report(trained: Trained) -> Report:
     artifact, pairs = trained.artifact, trained.pairs
-    first, *simpler = (equation(form.steps) for form in artifact.forms)
+    first, *simpler = artifact.forms
     untested = Report(
-        equation=first,
-        fallbacks=[text for text in simpler if text],
+        equation=equation(first.steps, artifact.gains),
+        fallbacks=[Fallback(inputs=form.inputs, equation=equation(form.steps)) for form in simpler],
         details=trained.details,
         figures=Figures(curves=curves(artifact, pairs)),
     )

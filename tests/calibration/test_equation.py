@@ -34,6 +34,11 @@ def test_lookups_on_the_same_breakpoints_share_a_table():
     ]
 
 
+def test_gains_are_part_of_the_equation():
+    text = equation([Linear(name="v", args=("pm1",), weights=(2,))], {"a": 1.25})
+    assert "sensor  gain\na       1.25" in text
+
+
 def test_trees_and_networks_have_none():
     leaf = Trees(name="t", args=["pm1"], trees=[{"args": [-1], "numbers": [1]}])
     assert equation([leaf]) is None

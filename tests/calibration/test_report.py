@@ -18,7 +18,7 @@ def full():
 def test_a_report_survives_being_stored(full):
     assert Report.model_validate_json(full.model_dump_json()) == full
     assert "humidity" in full.equation
-    assert "humidity" not in full.fallbacks[-1]
+    assert full.fallbacks[-1].inputs == ("pm2_5",)
     assert full.epa.verdict == full.eu.verdict == "met"
 
 
