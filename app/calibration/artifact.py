@@ -1,7 +1,7 @@
 """A trained model as data. With a reading, it is all that a calibrated value depends on."""
 
 from functools import cached_property
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
@@ -9,7 +9,15 @@ from app.calibration.channels import FULL_SCALE, LASERS, PARTICLES, PLAUSIBLE, W
 from app.calibration.steps import Part, Step, inputs_of
 from app.calibration.zones import CALENDAR, ZoneName
 
+# These bound the work that an imported artifact can ask for.
+MAX_FORMS = 32
+MAX_STEPS = 200
+# The largest factor on an interval
+MAX_STRETCH = 100.0
+
 Range = tuple[float, float]
+Reach = Annotated[float, Field(ge=0, le=1e6)]
+Stretch = Annotated[float, Field(ge=1, le=MAX_STRETCH)]
 
 
 class Limits(Part):
@@ -23,11 +31,16 @@ class Limits(Part):
 
 
 class Interval(Part):
-    """How far the 90% interval reaches to each side: [a, b] stands for a + b·value."""
+    """How far the 90% interval reaches to each side: [a, b] stands for a + b·value.
 
-    below: tuple[float, float]
-    above: tuple[float, float]
-    extrapolated: float = Field(ge=1, description="The factor on both where a value has that flag.")
+    Both sides are multiplied by the factor for each flag that the value has.
+    """
+
+    below: tuple[Reach, Reach]
+    above: tuple[Reach, Reach]
+    extrapolated: Stretch
+    fallback: Stretch = 1.0
+    unit_unknown: Stretch = 1.0
 
 
 class Form(Part):
@@ -35,7 +48,7 @@ class Form(Part):
 
     inputs: tuple[str, ...]
     ranges: dict[str, Range] = Field(description="What the training data covers well.")
-    steps: tuple[Step, ...] = Field(min_length=1)
+    steps: tuple[Step, ...] = Field(min_length=1, max_length=MAX_STEPS)
     interval: Interval | None
 
     @model_validator(mode="after")
@@ -54,7 +67,8 @@ class Artifact(Part):
     timezone: ZoneName
     limits: Limits = Limits()
     gains: dict[str, PositiveFloat] = Field({}, description="A factor on each unit's particles.")
-    forms: tuple[Form, ...] = Field(min_length=1)
+    doubts: dict[str, Stretch] = Field({}, description="A factor on a disagreeing unit's interval.")
+    forms: tuple[Form, ...] = Field(min_length=1, max_length=MAX_FORMS)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,25 +1,37 @@
-"""The one evaluator. Every calibrated value, in training or in serving, comes from here."""
+"""The one evaluator. Every calibrated value, in training or in serving, comes from here.
+
+Most calls bring a few rows, where the time goes by the number of NumPy calls, so work that no row
+needs is skipped.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
-from app.calibration.artifact import Artifact, Form
+from app.calibration.artifact import Artifact, Form, Interval
 from app.calibration.channels import LASERS, LIVE_LASER, PRIMARY
 from app.calibration.inputs import (
+    by_unit,
     lasers_disagree,
     on_one_laser,
-    unit_gains,
     usable_inputs,
     with_gains,
-    within,
 )
-from app.calibration.readings import Floats, Readings
-from app.calibration.results import Flag, Results
+from app.calibration.readings import Floats, Mask, Readings
+from app.calibration.results import FLAG_NAMES, Flag, Flags, Results
 from app.calibration.steps import Columns, output
 
 # Rows at a time, so that the steps' columns stay in the processor's cache
 BLOCK = 16_384
-# µg/m³. A form that gives more has broken down, and the next one serves.
+# µg/m³. A form that gives more, or less than minus this, has broken down, and the next one serves.
 CEILING = 1_000_000.0
+# The column, kept beside the inputs, with each row's factor from `Artifact.doubts`
+DOUBT = "doubt"
+
+_FALLBACK, _EXTRAPOLATED, _SATURATED, _UNIT_UNKNOWN = np.array(
+    [Flag.FALLBACK, Flag.EXTRAPOLATED, Flag.SATURATED, Flag.UNIT_UNKNOWN], np.int16
+)
 
 
 def evaluate(artifact: Artifact | None, readings: Readings) -> Results:
@@ -37,50 +49,80 @@ def _evaluate_block(artifact: Artifact, readings: Readings) -> Results:
     inputs = usable_inputs(readings, artifact.inputs, artifact.timezone, limits)
     flags = np.zeros(len(readings), np.int16)
     for name in inputs.keys() & PRIMARY:
-        flags[inputs[name] >= limits.full_scale] = Flag.SATURATED.value
+        _mark(flags, inputs[name] >= limits.full_scale, _SATURATED)
     if artifact.gains:
-        gain = unit_gains(readings, artifact.gains)
+        gain = by_unit(readings, artifact.gains)
         inputs = with_gains(inputs, gain)
-        flags[np.isnan(gain)] |= Flag.UNIT_UNKNOWN.value
+        _mark(flags, np.isnan(gain), _UNIT_UNKNOWN)
+    if artifact.doubts:
+        inputs[DOUBT] = by_unit(readings, artifact.doubts, 1.0)
     if LIVE_LASER in readings.channels:
-        flags[on_one_laser(readings)] |= Flag.FALLBACK.value
+        _mark(flags, on_one_laser(readings), _FALLBACK)
 
-    results = _first_usable(artifact.forms, inputs, len(readings))
-    results.flags[:] |= flags
+    results = _first_usable(artifact.forms, inputs, flags)
     if LASERS[0] in readings.channels:
-        results[lasers_disagree(readings, limits)] = Results.blank(1, Flag.LASERS_DISAGREE)
+        apart = lasers_disagree(readings, limits)
+        if np.count_nonzero(apart):
+            results[apart] = Results.blank(1, Flag.LASERS_DISAGREE)
     return results
 
 
-def _first_usable(forms: tuple[Form, ...], inputs: Columns, count: int) -> Results:
-    if not forms:
+def _first_usable(forms: Sequence[Form], inputs: Columns, flags: Flags) -> Results:
+    """Runs the first form that any row can use, and leaves the other rows to those after it."""
+    count = len(flags)
+    lacking = {name: np.isnan(values) for name, values in inputs.items()}
+    gaps = {name: gap for name, rows in lacking.items() if (gap := np.count_nonzero(rows))}
+    absent = {name for name, gap in gaps.items() if gap == count}
+    place = next((i for i, form in enumerate(forms) if absent.isdisjoint(form.inputs)), None)
+    if place is None:
         return Results.blank(count, Flag.MISSING_INPUT)
-    form = forms[0]
-    usable = ~np.isnan(sum(inputs[name] for name in form.inputs))
-    results = _apply(form, inputs) if usable.any() else Results.blank(count, Flag.MISSING_INPUT)
-    usable &= results.value <= CEILING
-    if not usable.all():
-        rest = np.flatnonzero(~usable)
-        simpler = _first_usable(forms[1:], {name: x[rest] for name, x in inputs.items()}, len(rest))
-        simpler.flags[~np.isnan(simpler.value)] |= Flag.FALLBACK.value
-        results[rest] = simpler
+    form = forms[place]
+    value = output(form.steps, inputs)
+    served = np.abs(value) <= CEILING
+    for name in gaps.keys() & form.inputs:
+        served &= ~lacking[name]
+    results = _results(form, inputs, value, flags | _FALLBACK if place else flags.copy())
+    if np.count_nonzero(served) < count:
+        rest = np.flatnonzero(~served)
+        theirs = {name: values[rest] for name, values in inputs.items()}
+        results[rest] = _first_usable(forms[place + 1 :], theirs, flags[rest] | _FALLBACK)
     return results
 
 
-def _apply(form: Form, inputs: Columns) -> Results:
-    value = np.maximum(output(form.steps, inputs), 0.0)
-    covered = np.ones(len(value), np.bool_)
-    for name, bounds in form.ranges.items():
-        covered &= within(inputs[name], bounds)
+def _results(form: Form, inputs: Columns, value: Floats, flags: Flags) -> Results:
+    beyond = np.zeros(len(value), np.bool_)
+    for name, (least, most) in form.ranges.items():
+        beyond |= (inputs[name] < least) | (inputs[name] > most)
+    _mark(flags, beyond, _EXTRAPOLATED)
+
+    # The value, the low and the high, in one array to be floored and rounded together
+    fields = np.empty((3, len(value)))
+    value = np.maximum(value, 0.0, out=fields[0])
     if interval := form.interval:
-        stretch = np.where(covered, 1.0, interval.extrapolated)
-        below = (interval.below[0] + interval.below[1] * value) * stretch
-        above = (interval.above[0] + interval.above[1] * value) * stretch
-        low, high = _rounded(np.maximum(value - below, 0.0)), _rounded(value + above)
+        below = interval.below[0] + interval.below[1] * value
+        above = interval.above[0] + interval.above[1] * value
+        if np.count_nonzero(flags) or DOUBT in inputs:
+            stretch = _stretches(interval).take(flags) * inputs.get(DOUBT, 1.0)
+            below *= stretch
+            above *= stretch
+        np.maximum(value - below, 0.0, out=fields[1])
+        np.add(value, above, out=fields[2])
     else:
-        low, high = np.full((2, len(value)), np.nan)
-    return Results(_rounded(value), low, high, ~covered * np.int16(Flag.EXTRAPOLATED.value))
+        fields[1:] = np.nan
+    fields *= 100
+    np.rint(fields, out=fields)
+    fields /= 100
+    fields += 0.0  # turns −0.0 into 0.0
+    return Results(fields[0], fields[1], fields[2], flags)
 
 
-def _rounded(values: Floats) -> Floats:
-    return np.rint(values * 100) / 100
+@lru_cache(maxsize=1024)
+def _stretches(interval: Interval) -> Floats:
+    """The factor on the interval's reach for each combination of flags."""
+    factors = interval.model_dump()
+    return np.array([np.prod([factors.get(name, 1.0) for name in names]) for names in FLAG_NAMES])
+
+
+def _mark(flags: Flags, rows: Mask, flag: np.int16) -> None:
+    if np.count_nonzero(rows):
+        flags |= rows * flag

@@ -1,28 +1,33 @@
 """The wrapper that turns any method's fit into an artifact, with a fallback and trained ranges."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import JsonValue
 
 from app.calibration.artifact import Artifact, Form, Limits, Range
 from app.calibration.channels import PARTICLES, PRIMARY, WEATHER, primary_channel
-from app.calibration.inputs import usable_inputs
+from app.calibration.gains import Gains, fleet_gains, of_units
+from app.calibration.inputs import by_unit, usable_inputs, with_gains
 from app.calibration.methods.contract import Sample
 from app.calibration.methods.least_squares import regress
-from app.calibration.readings import Pairs
+from app.calibration.readings import Floats, Pairs
 from app.calibration.recipe import Recipe
 from app.calibration.steps import Steps, inputs_of
 from app.calibration.zones import CALENDAR
 
-# The share of the training rows that lies beyond each end of a trained range
-THIN = 0.005
+# The data is thin where only this share of the rows, or only this many, lie further out.
+THIN_SHARE, THIN_ROWS = 0.005, 3
+# How far past that a model still holds: for particles as a factor; else in °C, % and hPa
+PARTICLE_MARGIN = 1.1
+WEATHER_MARGINS = {"temperature": 3.0, "humidity": 5.0, "pressure": 10.0}
 
 
 @dataclass(frozen=True, slots=True)
 class Fitted:
     artifact: Artifact  # without intervals, which take held-out residuals
     details: dict[str, JsonValue]
+    gains: Gains
 
 
 def sample_of(pairs: Pairs, timezone: str, seed: int = 0) -> Sample:
@@ -35,21 +40,40 @@ def sample_of(pairs: Pairs, timezone: str, seed: int = 0) -> Sample:
 
 def fit(recipe: Recipe, pairs: Pairs) -> Fitted:
     sample = sample_of(pairs, recipe.timezone, recipe.seed)
+    gains = Gains(lost=tuple(sorted(recipe.earlier_gains)))
+    if recipe.method.unit_gains and len(pairs):
+        gains = fleet_gains(pairs, sample.columns[sample.primary], recipe.earlier_gains)
+    if gains.factors or gains.disagreeing:
+        columns = with_gains(sample.columns, by_unit(pairs.readings, gains.factors))
+        sample = replace(sample, columns=columns)[~of_units(pairs, gains.disagreeing)]
     fitted = recipe.method.fit(sample, recipe.settings)
     forms = list(fitted.forms)
     if recipe.method.learns and inputs_of(forms[-1]) != (sample.primary,):
         forms.append(regress(sample, [sample.primary]))
-    artifact = Artifact(timezone=recipe.timezone, forms=tuple(_form(f, sample) for f in forms))
-    return Fitted(artifact, fitted.details)
+    ranges = {
+        name: _trained_range(name, values)
+        for name, values in sample.columns.items()
+        if name not in CALENDAR and not np.isnan(values).all()
+    }
+    artifact = Artifact(
+        timezone=recipe.timezone,
+        gains=gains.factors,
+        forms=tuple(_form(steps, ranges) for steps in forms),
+    )
+    details = fitted.details if gains == Gains() else fitted.details | {"gains": gains.told()}
+    return Fitted(artifact, details, gains)
 
 
-def _form(steps: Steps, sample: Sample) -> Form:
+def _form(steps: Steps, ranges: dict[str, Range]) -> Form:
     inputs = inputs_of(steps)
-    measured = [name for name in inputs if name in sample.columns and name not in CALENDAR]
-    ranges = {name: _trained_range(sample, name) for name in measured}
-    return Form(inputs=inputs, ranges=ranges, steps=tuple(steps), interval=None)
+    covered = {name: ranges[name] for name in inputs if name in ranges}
+    return Form(inputs=inputs, ranges=covered, steps=tuple(steps), interval=None)
 
 
-def _trained_range(sample: Sample, name: str) -> Range:
-    low, high = np.nanquantile(sample.columns[name], [THIN, 1 - THIN])
-    return (0.0 if name in PARTICLES else float(low), float(high))
+def _trained_range(name: str, values: Floats) -> Range:
+    ordered = np.sort(values[~np.isnan(values)])
+    thin = min(max(int(THIN_SHARE * len(ordered)), THIN_ROWS), len(ordered) // 10)
+    low, high = float(ordered[thin]), float(ordered[-1 - thin])
+    if name in PARTICLES:
+        return 0.0, high * PARTICLE_MARGIN
+    return low - WEATHER_MARGINS[name], high + WEATHER_MARGINS[name]

@@ -24,7 +24,7 @@ def lasers_disagree(readings: Readings, limits: Limits) -> Mask:
     a, b = map(readings.channel, LASERS)
     gap = np.abs(a - b)
     apart: Mask = (gap > limits.laser_gap) & (gap > limits.laser_share * (a + b) / 2)
-    return apart & ~on_one_laser(readings)
+    return apart & ~on_one_laser(readings) if LIVE_LASER in readings.channels else apart
 
 
 def without_dead_laser(readings: Readings) -> Readings:
@@ -60,13 +60,18 @@ def usable_inputs(
             inputs[name] = calendar(local, name)
         else:
             values = readings.channel(name)
-            inputs[name] = np.where(within(values, limits.plausible[name]), values, np.nan)
+            plausible = within(values, limits.plausible[name])
+            whole = np.count_nonzero(plausible) == len(values)
+            inputs[name] = values if whole else np.where(plausible, values, np.nan)
     return inputs
 
 
-def unit_gains(readings: Readings, gains: Mapping[str, float]) -> Floats:
-    """Each row's gain, or NaN for a unit that has none."""
-    return np.fromiter(map(gains.get, readings.sensor, repeat(np.nan)), np.float64, len(readings))
+def by_unit(readings: Readings, factors: Mapping[str, float], default: float = np.nan) -> Floats:
+    """The factor of each row's unit."""
+    if len(readings) and readings.sensor.strides == (0,):  # one name, broadcast over all rows
+        return np.full(len(readings), factors.get(readings.sensor[0], default))
+    found = map(factors.get, readings.sensor, repeat(default))
+    return np.fromiter(found, np.float64, len(readings))
 
 
 def with_gains(inputs: Mapping[str, Floats], gain: Floats) -> dict[str, Floats]:

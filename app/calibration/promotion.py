@@ -21,6 +21,8 @@ from app.errors import Invalid
 SKILL = 0.15
 # RMSEs within this share of each other are a tie, which the model with newer data wins.
 TIE = 0.05
+# A model whose RMSE is this share above the raw sensor's in every fold makes things worse.
+SPOILED = 0.25
 # Fewer times than this since the active model's training cannot show that it has gone stale.
 MIN_UNSEEN = 72
 
@@ -78,11 +80,20 @@ def judge(candidate: Trained, incumbent: Incumbent | None) -> Verdict:
             f"It has no skill: a model must be {SKILL:.0%} better than a constant. "
             f"{alone.told('a constant')} Check the sensor, and that both clocks agree.",
         )
+    if _spoils(validation):
+        return Verdict(False, f"It is much worse than the raw sensor throughout. {alone.told()}")
     if incumbent is not None:
         return _against(incumbent, candidate, validation)
-    if alone.candidate > (1 + TIE) * alone.raw:
-        return Verdict(False, f"It is worse than the raw sensor. {alone.told()}")
     return Verdict(True, f"No model was active. {alone.told()}")
+
+
+def _spoils(validation: Validation) -> bool:
+    """A sensor that is right as it is beats any fit by a little, so only a steady loss counts."""
+    sizes = [len(fold.test) for fold in validation.folds]
+    fold_of_row = np.repeat(np.arange(len(sizes)), sizes)
+    value = validation.results.value
+    contests = (_contest(validation, value, fold_of_row == fold) for fold in range(len(sizes)))
+    return all(c.candidate > (1 + SPOILED) * c.raw + 0.01 for c in contests if c)
 
 
 def _against(incumbent: Incumbent, candidate: Trained, validation: Validation) -> Verdict:

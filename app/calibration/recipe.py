@@ -32,3 +32,8 @@ class Recipe:
     @property
     def method(self) -> Method[Any]:
         return METHODS[self.name]
+
+    @property
+    def horizon_days(self) -> float | None:
+        """How long the model must serve, where its method is told that."""
+        return getattr(self.settings, "horizon_days", None)

@@ -6,7 +6,13 @@ from itertools import pairwise
 import numpy as np
 
 from app.calibration.readings import Floats, Mask
+from app.calibration.zones import DAY
 from app.errors import Invalid
+
+# The share of the times that is held out, and in how many blocks
+SHARE, FOLDS = 0.45, 3
+# A horizon's blocks: at most this many, and of at least these days, so that they span four weeks
+MAX_FOLDS, MIN_DAYS = 8, 3.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,7 +21,7 @@ class Split:
     test: Mask
 
 
-def later_hours(time: Floats, folds: int = 3, share: float = 0.45) -> list[Split]:
+def later_hours(time: Floats, folds: int = FOLDS, share: float = SHARE) -> list[Split]:
     """The last `share` of the times in `folds` blocks, each trained on everything before it."""
     times = np.unique(time)
     starts = times[(np.linspace(1 - share, 1, folds + 1)[:-1] * len(times)).astype(int)]
@@ -23,6 +29,14 @@ def later_hours(time: Floats, folds: int = 3, share: float = 0.45) -> list[Split
         Split(time < start, (time >= start) & (time < end))
         for start, end in pairwise([*np.unique(starts), np.inf])
     ]
+
+
+def horizons(time: Floats, days: float | None) -> list[Split]:
+    """Later hours, in blocks of these `days` if several fit: as a schedule would have retrained."""
+    times = np.unique(time)
+    block = max(days or np.inf, MIN_DAYS) * DAY / (len(times) * np.median(np.diff(times)))
+    folds = min(int(SHARE / block), MAX_FOLDS)
+    return later_hours(time, folds, folds * block) if folds >= FOLDS else later_hours(time)
 
 
 def from_time(time: Floats, test_from: float) -> list[Split]:

@@ -1,4 +1,4 @@
-"""Score a recipe on later hours, then fit it on everything."""
+"""Fit a recipe on all the pairs, and score it on later hours."""
 
 from dataclasses import dataclass
 
@@ -7,10 +7,11 @@ from pydantic import JsonValue
 
 from app.calibration.artifact import Artifact
 from app.calibration.fitting import fit
-from app.calibration.intervals import with_intervals
+from app.calibration.gains import of_units
+from app.calibration.intervals import with_doubts, with_intervals
 from app.calibration.readings import Pairs
 from app.calibration.recipe import Recipe
-from app.calibration.splits import from_time, later_hours
+from app.calibration.splits import Split, from_time, horizons
 from app.calibration.validation import Progress, Validation, unwatched, validate
 from app.errors import Invalid
 
@@ -35,9 +36,16 @@ def train(
         return Trained(fitted.artifact, fitted.details, pairs, None, recipe)
     if (times := len(np.unique(pairs.time))) < MIN_TIMES:
         raise Invalid(f"Too few pairs: training needs {MIN_TIMES} hours or more, and has {times}.")
-    splits = later_hours(pairs.time) if test_from is None else from_time(pairs.time, test_from)
-    share = len(splits) / (len(splits) + 1)
-    validation = validate(recipe, pairs, splits, lambda done: progress(done * share))
+    if test_from is None:
+        splits = horizons(pairs.time, recipe.horizon_days)
+    else:
+        splits = from_time(pairs.time, test_from)
     fitted = fit(recipe, pairs)
-    artifact = with_intervals(fitted.artifact, validation)
+    share = 1 / (len(splits) + 1)
+    progress(share)
+    # A faulty unit is reported, and is no measure of the model.
+    sound = ~of_units(pairs, fitted.gains.disagreeing)
+    splits = [Split(s.train, s.test & sound) for s in splits if (s.test & sound).any()]
+    validation = validate(recipe, pairs, splits, lambda done: progress(share + done * (1 - share)))
+    artifact = with_doubts(with_intervals(fitted.artifact, validation), pairs[~sound])
     return Trained(artifact, fitted.details, pairs, validation, recipe)

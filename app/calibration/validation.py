@@ -12,6 +12,7 @@ from app.calibration.readings import Pairs
 from app.calibration.recipe import Recipe
 from app.calibration.results import Results
 from app.calibration.splits import Split
+from app.errors import Invalid
 
 # Told the share of the work that is done
 Progress = Callable[[float], None]
@@ -40,11 +41,18 @@ class Validation:
 def validate(
     recipe: Recipe, pairs: Pairs, splits: Sequence[Split], progress: Progress = unwatched
 ) -> Validation:
-    folds = []
-    for split in splits:
+    """Passes over a split that cannot be fitted, such as one from before an input began."""
+    folds, tested, refusal = [], [], Invalid("No pairs are left to score the model on.")
+    for done, split in enumerate(splits, 1):
         train = pairs[split.train]
-        folds.append(Fold(fit(recipe, train).artifact, train, pairs[split.test]))
-        progress(len(folds) / len(splits))
-    held_out = pairs[np.concatenate([np.flatnonzero(split.test) for split in splits])]
+        try:
+            folds.append(Fold(fit(recipe, train).artifact, train, pairs[split.test]))
+            tested.append(np.flatnonzero(split.test))
+        except Invalid as error:
+            refusal = error
+        progress(done / len(splits))
+    if not folds:
+        raise refusal
+    held_out = pairs[np.concatenate(tested)]
     results = Results.join([evaluate(fold.artifact, fold.test.readings) for fold in folds])
     return Validation(folds, held_out, results)

@@ -86,12 +86,19 @@ def calendar(local: Floats, part: str) -> Floats:
         hours = np.floor(local / HOUR)
         hour: Floats = hours - 24 * np.floor(hours / 24)
         return hour
-    days = np.nan_to_num(np.floor(local / DAY)).astype(np.int64).astype("datetime64[D]")
+    table = _by_day(part)
+    return table.take(np.fmin(local / DAY + 1, len(table) - 1).astype(np.intp))
+
+
+@cache
+def _by_day(part: str) -> Floats:
+    """The month or the day of the year, from the eve of 1970 on. Last comes NaN, for no time."""
+    days = np.arange(-1, int(LAST_TIME // DAY) + 2).astype("datetime64[D]")
     if part == "month":
         counted = days.astype("datetime64[M]").astype(np.int64) % 12
     else:
         counted = (days - days.astype("datetime64[Y]")).astype(np.int64)
-    return np.where(np.isnan(local), np.nan, counted + 1.0)
+    return np.append(counted + 1.0, np.nan)
 
 
 def interval_edges(start: float, end: float, seconds: int, name: str) -> Floats:

@@ -2,26 +2,32 @@
 
 from pydantic import Field
 
+from app.calibration.methods.auto.forms import forms_of
+from app.calibration.methods.auto.model import fit_model
 from app.calibration.methods.contract import Fit, Method, Sample, Settings
-from app.calibration.methods.least_squares import regress
-from app.errors import Invalid
+from app.calibration.methods.least_squares import require_fittable
+
+# Days: a model with no stated horizon serves until next year's training.
+YEAR = 365.0
 
 
 class AutoSettings(Settings):
     horizon_days: float | None = Field(
         None,
-        gt=0,
+        ge=0.01,
         le=3660,
-        description="How long the model must serve until the next training.",
+        description="How long the model must serve until the next training. The default is a year.",
     )
 
 
 def fit(sample: Sample, settings: AutoSettings) -> Fit:
-    weather = [name for name in ("temperature", "humidity") if name in sample.columns]
-    try:
-        return Fit([regress(sample, [sample.primary, *weather])])
-    except Invalid:
-        return Fit([regress(sample, [sample.primary])])
+    rows, horizon = sample.having([sample.primary]), settings.horizon_days or YEAR
+    require_fittable(rows.columns[rows.primary][:, None], [rows.primary])
+    model = fit_model(rows, horizon)
+    drift = {f"{rate:.1%} a day": round(share, 3) for rate, share in model.blend.items()}
+    return Fit(forms_of(model, rows, horizon), {"horizon_days": horizon, "drift": {**drift}})
 
 
-METHOD = Method("The most accurate on later hours, from any channels.", AutoSettings, fit)
+METHOD = Method(
+    "The most accurate on later hours, from any channels.", AutoSettings, fit, unit_gains=True
+)

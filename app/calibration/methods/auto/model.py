@@ -1,0 +1,144 @@
+"""value = curve(PM2.5)·factor + offset, where factor and offset are linear in the features.
+
+It is fitted with PM2.5 and the reference each divided by its mean, so that one set of priors
+suits clean and dirty sites alike.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.calibration.methods.auto.drift import Beliefs, track
+from app.calibration.methods.auto.features import Feature, features_of
+from app.calibration.methods.contract import Sample
+from app.calibration.readings import Floats
+from app.calibration.zones import HOUR
+
+# The quantiles of PM2.5 at which the curve may bend
+BENDS = (0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
+# How far the constant, the gain and one segment's slope are expected to lie from a straight line's
+CONSTANT, GAIN, BENDING = 0.15, 0.5, 0.25
+# Beside the gain's rate of drift: the constant's, and a term's for each unit of its prior
+CONSTANT_MOBILITY, TERM_MOBILITY = 0.3, 2.5
+# How far a passing spell moves the constant and the gain
+CONSTANT_SPELL, GAIN_SPELL = 0.05, 0.03
+# An error's variance grows as (0.5 + PM2.5) to this power.
+NOISE_GROWTH = 0.75
+# Errors last: about this many hours of pairs tell as much as one independent pair.
+ECHO_HOURS = 10
+# In standard deviations. A row's pull is level beyond the first (Huber), and fades past the second.
+OUTLYING, ABSURD = 2.0, 12.0
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    """A feature's part in the factor, or in the offset."""
+
+    feature: Feature
+    scales: bool
+
+    @property
+    def spread(self) -> float:
+        return self.feature.prior.gain if self.scales else self.feature.prior.offset
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """The coefficients are a constant, each segment's slope, and a weight for each term."""
+
+    primary: str
+    knots: Floats  # µg/m³: where each segment starts
+    terms: list[Term]
+    coefficients: Floats
+    spread: Floats  # each coefficient's prior
+    table: Floats  # the sample, with a column for each coefficient
+    precision: Floats  # of each row
+    sensor_mean: float
+    reference_mean: float
+    blend: dict[float, float]
+
+    @property
+    def slopes(self) -> slice:
+        return slice(1, 1 + len(self.knots))
+
+
+def fit_model(sample: Sample, horizon: float) -> Model:
+    pm2_5 = sample.columns[sample.primary]
+    sensor_mean, reference_mean = pm2_5.mean(), max(np.abs(sample.reference).mean(), 0.01)
+    x, y = pm2_5 / sensor_mean, sample.reference / reference_mean
+    knots = np.unique([0.0, *np.quantile(pm2_5, BENDS).round(1)])
+    widths = np.diff(knots, append=np.inf)
+    segments = np.clip(pm2_5[:, None] - knots, 0, widths) / sensor_mean
+    candidates = (Term(f, scales) for f in features_of(sample) for scales in (True, False))
+    terms = [term for term in candidates if term.spread]
+    spread = np.array([CONSTANT, *[BENDING] * len(knots), *(term.spread for term in terms)])
+
+    def tabulate(curve: Floats) -> Floats:
+        effects = (t.feature.standard * (curve if t.scales else 1) for t in terms)
+        return np.column_stack([np.ones(len(x)), segments, *effects])
+
+    line, independence = _robust_line(x, y), _independence(sample.time)
+    beliefs = _beliefs(line, spread, len(knots))
+    curve, fitted = line[1] * x, line[0] + line[1] * x
+    # The second pass knows the curve that the factor scales, and tells outliers from drift.
+    for _ in range(2):
+        precision = independence * _precision(y - fitted, x)
+        table = np.column_stack([tabulate(curve), x])
+        found = track(table, y, precision, sample.time, beliefs, horizon)
+        coefficients, fitted = found.coefficients[:-1], found.fitted
+        coefficients[1 : 1 + len(knots)] += found.coefficients[-1]
+        curve = segments @ coefficients[1 : 1 + len(knots)]
+    return Model(
+        primary=sample.primary,
+        knots=knots,
+        terms=terms,
+        coefficients=coefficients,
+        spread=spread,
+        table=tabulate(curve),
+        precision=precision,
+        sensor_mean=sensor_mean,
+        reference_mean=reference_mean,
+        blend=found.blend,
+    )
+
+
+def _beliefs(line: Floats, spread: Floats, segments: int) -> Beliefs:
+    """Centred on the line. A last coefficient, the gain, is added to every segment's slope."""
+    between = np.zeros(len(spread) - 1)
+    return Beliefs(
+        mean=np.r_[line[0], between, line[1]],
+        spread=np.r_[spread, GAIN],
+        mobility=np.r_[
+            CONSTANT_MOBILITY, np.zeros(segments), TERM_MOBILITY * spread[1 + segments :], 1.0
+        ],
+        spell=np.r_[CONSTANT_SPELL, between, GAIN_SPELL],
+    )
+
+
+def _robust_line(x: Floats, y: Floats) -> Floats:
+    """The intercept and the slope. It starts from the medians, which a spike cannot pull."""
+    table = np.column_stack([np.ones(len(x)), x])
+    line = np.array([0.0, np.median(y) / max(np.median(x), 0.1)])
+    for _ in range(5):
+        root = np.sqrt(_precision(y - table @ line, x))
+        line = np.linalg.lstsq(table * root[:, None], y * root)[0]
+    return line
+
+
+def _precision(errors: Floats, x: Floats) -> Floats:
+    """One over each row's variance, which is taken as larger for an outlier."""
+    growth = (0.5 + x) ** NOISE_GROWTH
+    size = np.abs(errors) / np.sqrt(growth)
+    # 1.48 times the median size is the standard deviation of normal errors.
+    noise = max(1.48 * np.median(size), 0.005)
+    doubt = np.maximum(size / noise / OUTLYING, 1) * np.maximum(size / noise / ABSURD, 1) ** 2
+    precision: Floats = 1 / (noise**2 * growth * doubt)
+    return precision
+
+
+def _independence(time: Floats) -> Floats:
+    """What share of an independent pair each row is. Units at one time share a reference."""
+    times, index, units = np.unique(time, return_inverse=True, return_counts=True)
+    step = np.median(np.diff(times)) if len(times) > 1 else np.inf
+    share: Floats = min(step / HOUR / ECHO_HOURS, 1.0) / units[index]
+    return share
