@@ -85,7 +85,7 @@ class Received:
         return self.files[0]
 
 
-class Spool(io.RawIOBase, IO[bytes]):  # type: ignore[misc]
+class Spool(io.RawIOBase, IO[bytes]):
     """Takes what is written: in memory as it comes, and on disk once that is too much."""
 
     def __init__(self) -> None:

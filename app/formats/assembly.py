@@ -7,7 +7,7 @@ import polars as pl
 
 from app.calibration.readings import Floats, Ints, Labels, Mask, Readings
 from app.calibration.zones import DAY, HOUR
-from app.errors import Ambiguous, Invalid
+from app.errors import Ambiguous
 from app.formats import limits, wall_clock
 from app.formats.header import columns_of
 from app.formats.layout import GENERIC
@@ -16,11 +16,12 @@ from app.formats.options import choice
 from app.formats.plan import no_pm2_5
 from app.formats.rows import RowParser, Rows
 from app.formats.sheet import Batch, NoData, as_labels, as_text, distinct
-from app.formats.stamps import Stamps
+from app.formats.stamps import Stamps, unreadable_times
 from app.formats.table import EXAMPLES, Skipped, Table
 
 REASONS = {
     "extra_cells": "have more cells than the header (a decimal comma needs quotes)",
+    "other_header": "lie under a later header with other columns",
     "other_parameter": "are of other parameters than PM2.5",
     "other_site": "are of other sites",
     "marked_invalid": "are marked invalid",
@@ -99,9 +100,9 @@ class _Collector:
         return np.array(sites.to_list(), object), places
 
     def _note_untimed(self, batch: Batch, rows: Rows, untimed: Mask) -> None:
-        if untimed.any() and (cells := self.parser.time_cells(batch)) is not None:
+        if untimed.any():
             # Totals under the data have a word or nothing in place of a time.
-            text = as_text(cells)
+            text = as_text(self.parser.times.cells(batch))
             failed = np.flatnonzero(untimed & text.str.contains(r"\d").fill_null(False).to_numpy())
             self.untimed += len(failed)
             for row in failed[: not self.untimed_example].tolist():
@@ -148,7 +149,7 @@ def assemble(name: str, parser: RowParser, room: int) -> Table:
         found.skipped.found,
         notes,
         min(found.sites),
-        parser.day_first,
+        parser.times.day_first,
     )
 
 
@@ -156,16 +157,13 @@ def _check(found: _Collector, readings: Readings) -> None:
     parser = found.parser
     if not (parser.plan.sources or parser.layout.long):
         raise no_pm2_5(parser.header)
-    if not parser.time_columns:
+    if not parser.times.columns:
         raise NoData(
             f"The file has no time column. Name it `time`, or send a `layout` that says which "
             f"it is. {columns_of(parser.header)}"
         )
     if found.untimed > len(readings):
-        raise Invalid(
-            f"Most times cannot be read, such as {found.untimed_example}. Write them as "
-            "2024-01-31 13:00 or 2024-01-31T13:00:00Z, or send a `layout`."
-        )
+        raise unreadable_times(found.untimed_example)
     if not len(readings) and found.other_sites:
         sites = sorted(found.other_sites)
         refusal = choice(f"There is no site {parser.options.site!r}.", "site", sites)
@@ -219,19 +217,21 @@ def _starts(
 ) -> tuple[Floats, float | None]:
     """Each row's start in UTC, and the interval where it is known."""
     layout = parser.layout
-    first, second = wall_clock.moments(stamps, parser.timezone)
+    first, second = wall_clock.moments(stamps, parser.times.timezone)
     series = shown.sensor
     if layout.long and (second > first).any():  # each parameter passes a repeated hour by itself
         parameter = np.argmin([np.isnan(values) for values in shown.channels.values()], axis=0)
         series = series + parameter.astype(str).astype(object)
     time = wall_clock.by_order(first, second, series)
     if stamps.local.any():
-        notes.append(f"Times without an offset were read in {parser.timezone}.")
+        notes.append(f"Times without an offset were read in {parser.times.timezone}.")
     if "us_spring_hour" in layout.mend:
         time = time - HOUR * wall_clock.spring_hour(time)
     step = wall_clock.spacing(time, shown.sensor)
     interval = layout.interval or (HOUR if layout.hours else step)
-    if parser.ends_intervals(stamps) and (lead := wall_clock.lead(stamps, interval)):
+    if parser.header.sheet.is_workbook and interval in (HOUR, DAY):
+        time = wall_clock.without_drift(time)
+    if parser.times.end_intervals(stamps) and (lead := wall_clock.lead(stamps, interval)):
         notes.append(f"Times were taken to end their intervals of {lead / 60:g} minutes.")
         return time - lead, lead
     return time, interval if layout.interval or layout.hours or step == DAY else None
@@ -255,7 +255,7 @@ def _used(parser: RowParser) -> dict[int, str]:
     plan = parser.plan
     used: dict[int | None, str] = {at: "validity" for at, _ in plan.rules}
     used |= dict.fromkeys(plan.sites, "site")
-    used |= dict.fromkeys(parser.time_columns or (), "time")
+    used |= dict.fromkeys(parser.times.columns or (), "time")
     used |= {plan.sensor: "sensor", plan.parameter: "parameter", plan.unit: "unit"}
     used |= dict.fromkeys(parser.header.hours if parser.layout.hours else [plan.value], "value")
     for at, source in plan.sources.items():

@@ -12,17 +12,19 @@ import numpy as np
 import polars as pl
 
 from app.calibration.channels import PRIMARY
-from app.calibration.readings import Floats, Readings
+from app.calibration.readings import Floats, Mask, Readings
 from app.calibration.results import RESULT_FIELDS, VALUE, Results
 from app.errors import Invalid
 from app.formats import arrow, wall_clock
 from app.formats.archives import Content, files
 from app.formats.header import Header, find_header
 from app.formats.layout import Layout
+from app.formats.numbers import garbled, plain_numbers
 from app.formats.options import ReadOptions
 from app.formats.plan import make_plan, no_pm2_5
-from app.formats.rows import RowParser
-from app.formats.sheet import Batch, parsing
+from app.formats.rows import RowParser, Rows
+from app.formats.sheet import Batch, as_text, parsing
+from app.formats.stamps import unreadable_times
 from app.formats.writer import Format, results_frame, write, write_csv
 
 Model = Callable[[Readings], Results]
@@ -75,18 +77,29 @@ def _readings(parser: RowParser, remap: Remap) -> Iterator[tuple[Batch, Readings
     for index, batch in enumerate(parser.batches()):
         rows = parser.parse(batch)
         # No row depends on its neighbours: a repeated local hour is the first, as in JSON.
-        time, _ = wall_clock.moments(rows.stamps, parser.timezone)
-        if not index and parser.ends_intervals(rows.stamps):
+        time, _ = wall_clock.moments(rows.stamps, parser.times.timezone)
+        if not index and parser.times.end_intervals(rows.stamps):
             step = wall_clock.spacing(time, rows.sensor)
             lead = wall_clock.lead(rows.stamps, parser.layout.interval or step)
         readings = Readings(time - lead, rows.sensor, rows.channels)
         channels = remap(readings, partial(parser.field, batch)).channels
         if not index and channels.keys().isdisjoint(PRIMARY):
             raise no_pm2_5(parser.header)
-        for void in rows.void.values():
+        for void in (*rows.void.values(), _misdated(parser, batch, rows, not index)):
             if void.any():
                 channels = {name: np.where(void, np.nan, x) for name, x in channels.items()}
         yield batch, replace(readings, channels=channels)
+
+
+def _misdated(parser: RowParser, batch: Batch, rows: Rows, first: bool) -> Mask:
+    """Where a time is given and cannot be read. Such a row has no value, as in JSON."""
+    cells = parser.times.cells(batch)
+    misdated = garbled(cells, rows.stamps.seconds)
+    if misdated.any():
+        misdated &= plain_numbers(cells).is_null().to_numpy()
+    if first and misdated.all() and len(misdated) > 1:
+        raise unreadable_times(f"{as_text(cells)[0][:60]!r} on line {batch.lines[0]}")
+    return misdated
 
 
 def _own_columns(names: Sequence[str]) -> dict[int, str]:

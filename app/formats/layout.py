@@ -7,7 +7,7 @@ synonyms and `*` stands for any text.
 import tomllib
 from collections.abc import Sequence
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import polars as pl
@@ -26,6 +26,7 @@ from app.formats.mapping import Source
 
 # The layout of any table that no other layout claims
 GENERIC = "table"
+_FOLDER = Path(__file__).with_name("layouts")
 
 Role = Literal["sensor", "reference"]
 Stamp = Literal["start", "end"]
@@ -115,8 +116,9 @@ class Layout(BaseModel, frozen=True, extra="forbid"):
 
 @cache
 def built_in() -> dict[str, Layout]:
-    paths = sorted((files(__package__) / "layouts").iterdir(), key=lambda path: path.name)
-    texts = {path.name.removesuffix(".toml"): path.read_text("utf-8") for path in paths}
+    """In the order in which they are tried: those for any table come last."""
+    paths = sorted(_FOLDER.glob("*.toml"), key=lambda p: (p.stem.startswith(GENERIC), p.stem))
+    texts = {path.stem: path.read_text("utf-8") for path in paths}
     return {name: Layout(name=name, **tomllib.loads(text)) for name, text in texts.items()}
 
 

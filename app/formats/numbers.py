@@ -12,7 +12,7 @@ from app.formats.sheet import as_text, distinct
 
 # 1,234 is a thousand and more, or one and a bit; so is 1.234.
 _EITHER = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}(?:$|[^\d.,eE])"
-_NO_VALUE = r"(?i)^\W*(?:na|n/a|nan|null|none|nd|no ?data|missing)?\W*$"
+_NO_VALUE = r"(?i)^\W*(?:na|n/a|nan|nat|null|none|nd|no ?data|missing)?\W*$"
 
 
 def plain_numbers(cells: pl.Series) -> pl.Series:

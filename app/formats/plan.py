@@ -13,6 +13,8 @@ from app.formats.options import ReadOptions, choice
 from app.formats.sheet import NoData
 
 PM2_5 = (REFERENCE, *PRIMARY)
+NO_PM2_5 = "The file has no PM2.5 column, or none that is known by its name."
+_WIDE = "The file has a column for each of several stations."
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +46,8 @@ def make_plan(header: Header, options: ReadOptions) -> Plan:
     sensor = header.first(layout.sensor)
     sites = [at for name in layout.site if (at := header.first([name])) is not None]
     if role == "reference" and sensor is not None:
-        sensor, sites = None, [*sites, sensor]
+        sites.append(sensor)
+        sensor = None
     # Of columns with one name, such as `status`, a value's own is the next to its right.
     start = min(sources, default=0)
     rules = [
@@ -94,7 +97,7 @@ def _sources(header: Header, options: ReadOptions, role: Role | None) -> dict[in
         if name is not None:
             to_reference = option == "reference_column" or role == "reference"
             sources = _picked(header, sources, option, name, to_reference)
-    sources = _one_for_each(header, for_role(sources, role), role, wide)
+    sources = _one_for_each(header, for_role(sources, role), role, options.site)
     channels = {source.channel for source in sources.values()}
     if channels.isdisjoint(PRIMARY) and channels >= set(LASERS):
         for at, source in sources.items():
@@ -112,8 +115,7 @@ def no_pm2_5(header: Header) -> Invalid:
     names = [text for at, text in enumerate(header.texts) if text and at not in times]
     if not names:
         return NoData(f"The file has no PM2.5 column. {columns_of(header)}")
-    cause = "The file has no PM2.5 column that is known by its name, such as pm2_5. Is it another?"
-    return choice(cause, "column", names)
+    return choice(NO_PM2_5, "column", names)
 
 
 def _matches(header: Header, options: ReadOptions) -> dict[int, Source]:
@@ -153,7 +155,7 @@ def _picked(
 
 
 def _one_for_each(
-    header: Header, sources: dict[int, Source], role: Role | None, wide: bool
+    header: Header, sources: dict[int, Source], role: Role | None, site: str | None
 ) -> dict[int, Source]:
     rivals: dict[tuple[str, str | None], list[int]] = defaultdict(list)
     for at, source in sources.items():
@@ -161,14 +163,26 @@ def _one_for_each(
     chosen = []
     for (channel, _), columns in rivals.items():
         columns = [at for at in columns if header.texts[at] == channel] or columns
-        if channel in PM2_5 and len(columns) > 1:
-            names = [header.texts[at] for at in sorted(columns)]
-            if len(set(names)) < len(names):
-                raise Invalid(f"The file has several columns named {names[0]!r}. Rename them.")
-            if wide:
-                raise choice("The file has a column for each of several stations.", "site", names)
-            paired = channel == REFERENCE and role is None
-            option = "reference_column" if paired else "column"
+        names = [header.texts[at] for at in sorted(columns)]
+        if channel not in PM2_5 or len(columns) == 1:
+            chosen.append(columns[0])
+        elif len(set(names)) < len(names):
+            chosen.append(_by_title(header, columns, site))
+        elif "*" in header.layout.columns:
+            raise choice(_WIDE, "site", names)
+        else:
+            option = "reference_column" if channel == REFERENCE and role is None else "column"
             raise choice("The file has several PM2.5 columns.", option, names)
-        chosen.append(columns[0])
     return {at: sources[at] for at in chosen}
+
+
+def _by_title(header: Header, columns: list[int], site: str | None) -> int:
+    """Of columns with one name, that of the site, which a row above the header names."""
+    for cells in header.sheet.head[: header.row]:
+        # A title stands over the first of its columns.
+        titles = {next(filter(None, cells[at::-1]), "").strip(): at for at in columns}
+        if len(titles) == len(columns) and all(titles):
+            if site not in titles:
+                raise choice(_WIDE, "site", list(titles))
+            return titles[site]
+    raise Invalid(f"The file has several columns named {header.texts[columns[0]]!r}. Rename them.")

@@ -4,55 +4,86 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from app.calibration.channels import PRIMARY
 from app.errors import Ambiguous, PmcalError
 from app.formats import limits
 from app.formats.archives import Content, files
 from app.formats.assembly import NoSuchSite, assemble
 from app.formats.header import find_header
-from app.formats.layout import Layout
+from app.formats.layout import GENERIC, Layout
 from app.formats.options import ReadOptions, choice
-from app.formats.plan import make_plan
+from app.formats.plan import NO_PM2_5, make_plan
 from app.formats.rows import RowParser
 from app.formats.sheet import NoData
 from app.formats.table import Table
+
+# Its content, its name, and what the user said of it
+File = tuple[Content, str, ReadOptions]
 
 
 def read(
     content: Content, name: str, options: ReadOptions, saved: Sequence[Layout] = ()
 ) -> list[Table]:
     """One table, or one for each file of a zip. `saved` are the users' own layouts."""
+    return read_together([(content, name, options)], saved)
+
+
+def read_together(given: Sequence[File], saved: Sequence[Layout] = ()) -> list[Table]:
+    """The tables of one or more files of one kind, such as a monitor's, in their order.
+
+    Files without readings are left out with a note, unless all are such.
+    """
     tables: list[Table] = []
     refusals: list[PmcalError] = []
-    with _naming(name):
-        for member, data in files(content, name):
-            room = limits.ROWS - sum(len(table.lines) for table in tables)
-            try:
-                with _naming(member if member != name else ""):
-                    plan = make_plan(find_header(data, options, saved), options)
-                    tables.append(assemble(member, RowParser(plan, options), room))
-            except (NoData, Ambiguous) as refusal:
-                refusals.append(refusal)
-        # One day's file may not show whether the day comes first, where another's does.
-        orders = {table.day_first for table in tables} - {None}
-        undated = any(isinstance(r, Ambiguous) and r.option == "day_first" for r in refusals)
-        if not (undated and len(orders) == 1 and options.day_first is None):
-            return _together(tables, refusals)
-    return read(content, name, options.model_copy(update={"day_first": orders.pop()}), saved)
+    rows = 0
+    for content, name, options in given:
+        with _naming(name):
+            for member, data in files(content, name):
+                try:
+                    with _naming("" if member == name else member):
+                        parser = RowParser(
+                            make_plan(find_header(data, options, saved), options), options
+                        )
+                        tables.append(assemble(member, parser, limits.ROWS - rows))
+                    rows += len(tables[-1].lines)
+                except (NoData, Ambiguous) as refusal:
+                    refusals.append(_named(refusal, name))
+    # One day's file may not show whether the day comes first, where another's does.
+    orders = {table.day_first for table in tables} - {None}
+    undated = any(isinstance(r, Ambiguous) and r.option == "day_first" for r in refusals)
+    if undated and len(orders) == 1:
+        order = {"day_first": orders.pop()}
+        return read_together([(c, n, o.model_copy(update=order)) for c, n, o in given], saved)
+    _check(tables, refusals, site_named=any(options.site for _, _, options in given))
+    notes = [f"Left out {refusal}" for refusal in refusals if isinstance(refusal, NoData)]
+    return [replace(tables[0], notes=[*tables[0].notes, *notes]), *tables[1:]]
 
 
-def _together(tables: list[Table], refusals: list[PmcalError]) -> list[Table]:
-    """A zip's files without readings are left out, with a note."""
+def _check(tables: list[Table], refusals: list[PmcalError], site_named: bool) -> None:
     elsewhere = [refusal for refusal in refusals if isinstance(refusal, NoSuchSite)]
     for refusal in refusals:
         if isinstance(refusal, Ambiguous) and refusal not in elsewhere:
             raise refusal
     if not tables:
         raise (elsewhere or refusals)[0]
-    sites = sorted({table.site for table in tables if table.site and table.reference is not None})
-    if len(sites) > 1:
-        raise choice("The zip has files of several monitors.", "site", sites)
-    notes = [f"Left out {refusal}" for refusal in refusals if refusal not in elsewhere]
-    return [replace(tables[0], notes=[*tables[0].notes, *notes]), *tables[1:]]
+    unknown = [column for table in tables if table.layout == GENERIC for column in table.ignored]
+    if unknown and not any(map(_has_pm2_5, tables)):
+        raise choice(NO_PM2_5, "column", list(dict.fromkeys(unknown)))
+    monitors = {(t.layout, t.site) for t in tables if t.site and t.reference is not None}
+    # Two layouts name one monitor in two ways.
+    if len(monitors) > len(dict(monitors)) and not site_named:
+        sites = sorted({site for _, site in monitors})
+        raise choice("The files are of several monitors.", "site", sites)
+
+
+def _has_pm2_5(table: Table) -> bool:
+    return table.reference is not None or any(name in table.readings.channels for name in PRIMARY)
+
+
+def _named(error: PmcalError, name: str) -> PmcalError:
+    if name:
+        error.args = (f"{name}: {error}",)
+    return error
 
 
 @contextmanager
@@ -60,6 +91,5 @@ def _naming(name: str) -> Iterator[None]:
     try:
         yield
     except PmcalError as error:
-        if name:
-            error.args = (f"{name}: {error}",)
+        _named(error, name)
         raise

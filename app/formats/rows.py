@@ -1,7 +1,6 @@
 """Batches of cells as times and channels, row for row."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,8 +9,8 @@ import polars as pl
 
 from app.calibration.channels import LASERS, LIVE_LASER
 from app.calibration.readings import Floats, Ints, Labels, Mask
-from app.errors import Ambiguous
 from app.formats import numbers
+from app.formats.file_times import FileTimes
 from app.formats.header import matching
 from app.formats.headings import heading
 from app.formats.layout import GENERIC, Rule
@@ -19,12 +18,11 @@ from app.formats.mapping import REFERENCE, Source, translate
 from app.formats.options import ReadOptions, choice
 from app.formats.plan import Plan, for_role
 from app.formats.sheet import Batch, as_labels, as_text, distinct
-from app.formats.stamps import Stamps, date_numbers, joined, read_stamps
+from app.formats.stamps import Stamps
 
 CODES = (-999.0, -9999.0)
 # 985 is a BAM's full scale, which it logs for a failed hour. From a sensor it is a value.
 REFERENCE_CODES = (*CODES, -99.0, -99.9, -999.9, 985.0, 9999.0, 99999.0)
-_SAMPLE_ROWS = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,25 +42,15 @@ class RowParser:
     def __init__(self, plan: Plan, options: ReadOptions) -> None:
         self.plan, self.options = plan, options
         self.header, self.layout = plan.header, plan.header.layout
-        self.time_columns: tuple[int, ...] | None = None
-        self.day_first = options.day_first
+        self.times = FileTimes(plan.header, options, self.batches)
+        self._foreign = False  # whether the last batch ended under another header
         self.marks: str | None = options.decimal
 
     def batches(self) -> Iterator[Batch]:
         batches = self.header.sheet.below(self.header.row)
         return map(self._by_hour, batches) if self.layout.hours else batches
 
-    @property
-    def timezone(self) -> str | None:
-        stated = (self.header.headings[at].timezone for at in self.time_columns or ())
-        return next(filter(None, stated), None) or self.layout.timezone or self.options.timezone
-
-    def ends_intervals(self, stamps: Stamps) -> bool:
-        stated = self.options.stamp or self.layout.stamp
-        return not self.layout.hours and (stated == "end" or (not stated and stamps.has_24))
-
     def parse(self, batch: Batch) -> Rows:
-        count = len(batch.lines)
         void = {} if batch.overlong is None else {"extra_cells": batch.overlong}
         if self.plan.parameter is None:
             fields, lost = self._values(batch, self.plan.sources)
@@ -77,66 +65,32 @@ class RowParser:
             {str(at): values for at, values in fields.items()},
             {str(at): source.model_copy(update={"unit": None}) for at, source in sources.items()},
         )
-        stamps = Stamps(np.full(count, np.nan), np.zeros(count, np.bool_))
-        if (cells := self.time_cells(batch)) is not None:
-            stamps = read_stamps(cells, self._day_comes_first, self.timezone)
+        stamps = self.times.read(batch)
+        void["other_header"] = self._under_other_header(batch, stamps)
         return Rows(batch.lines, stamps, self._sensors(batch), channels, void, lost, swapped)
-
-    def time_cells(self, batch: Batch) -> pl.Series | None:
-        if self.time_columns is None:
-            self.time_columns = self._best_time(batch.cells.head(_SAMPLE_ROWS))
-        parts = [batch.cells.to_series(at) for at in self.time_columns]
-        if self.layout.hours:
-            parts.append(batch.cells["hour"])
-        return joined(parts) if parts else None
 
     def field(self, batch: Batch, name: str) -> Floats | None:
         """The numbers under exactly this name, whatever the layout makes of them."""
         if name not in self.header.texts:
             return None
         at = self.header.texts.index(name)
-        return self._values(batch, {at: Source(channel=LIVE_LASER)})[0][at]
+        unitless = Source(channel=LIVE_LASER)
+        return self._values(batch, {at: unitless})[0][at]
 
-    def _best_time(self, sample: pl.DataFrame) -> tuple[int, ...]:
-        """Of the columns that may give the time, those that tell the most rows apart."""
-        choices = self.header.times
-        if len(choices) == 1 and self._is_time(sample.to_series(choices[0][-1]), len(choices[0])):
-            return choices[0]
-        if self.layout.name == GENERIC:
-            texts = list(map(as_text, sample))
-            if not choices and texts[0].str.contains(r"\d[-/.]\d+[-/.]\d").any():
-                choices = [(0,)]
-            clocks = [at for at, text in enumerate(texts) if text.str.contains(_CLOCK).any()][:4]
-            choices = choices + [(*c, at) for c in choices if len(c) == 1 for at in clocks]
-
-        def told_apart(columns: tuple[int, ...]) -> int:
-            cells = joined([sample.to_series(at) for at in columns])
-            with suppress(Ambiguous):
-                found = read_stamps(cells, lambda dates: bool((dates["b"] <= 12).all()), None)
-                return len(np.unique(found.seconds[~np.isnan(found.seconds)]))
-            return cells.n_unique()
-
-        return max(choices, key=told_apart) if len(choices) > 1 else next(iter(choices), ())
-
-    @staticmethod
-    def _is_time(cells: pl.Series, parts: int) -> bool:
-        """Whether no other column is needed for the time of day."""
-        if parts > 1 or getattr(cells.dtype, "time_zone", None):
-            return True
-        return bool(as_text(cells).str.contains(r"[ T](?:0?[1-9]|[12]\d):").any())
-
-    def _day_comes_first(self, dates: pl.DataFrame) -> bool:
-        if self.day_first is None:
-            self.day_first = _date_order(dates)
-        if self.day_first is None and (dates["a"] != dates["b"]).any():
-            columns = (self.time_cells(batch) for batch in self.batches())
-            orders = (_date_order(date_numbers(cells)) for cells in columns if cells is not None)
-            self.day_first = next((o for o in orders if o is not None), self.layout.day_first)
-            if self.day_first is None:
-                a, b = dates.filter(pl.col("a") != pl.col("b")).row(0)
-                cause = f"A date that starts {a:02}/{b:02} may have the day or the month first."
-                raise choice(cause, "day_first", ["true", "false"])
-        return bool(self.day_first)
+    def _under_other_header(self, batch: Batch, stamps: Stamps) -> Mask:
+        """Files that were joined repeat their header, and reports stack tables of other columns."""
+        foreign = np.full(len(batch.lines), self._foreign)
+        if self.times.columns and len(rows := np.flatnonzero(np.isnan(stamps.seconds))):
+            texts, at = self.header.texts, self.times.columns[0]
+            named = as_labels(batch.cells.to_series(at).gather(rows)) == texts[at]
+            for row in rows[named.to_numpy() & bool(texts[at])].tolist():
+                cells = batch.cells.row(row)
+                keys = {
+                    at: heading(str(cells[at])).key for at in self.plan.sources if at < len(texts)
+                }
+                self._foreign = any(key != self.header.headings[at].key for at, key in keys.items())
+                foreign[row:] = self._foreign
+        return foreign
 
     def _values(
         self, batch: Batch, sources: dict[int, Source], units: pl.Series | None = None
@@ -184,7 +138,7 @@ class RowParser:
             cells = [batch.cells.to_series(at) for at in columns]
             if marks := numbers.decimal_marks(cells):
                 # A workbook's own numbers come with a point, whatever its text cells have.
-                return marks if self.header.sheet.separator or "." in marks else ".,"
+                return ".," if self.header.sheet.is_workbook and marks == "," else marks
             for column in cells if doubt is None else ():
                 for row in numbers.doubtful(column).arg_true()[:1]:
                     doubt = f"{column[row]!r} on line {batch.lines[row]}"
@@ -257,21 +211,6 @@ class RowParser:
                 for at in (at for name in self.layout.sensor for at in matching(name, keys)):
                     return str(as_labels(pl.Series([cells[at + 1]]))[0])
         return ""
-
-
-_CLOCK = r"^(?:1899-12-3\d )?\s*\d\d?:\d\d"
-
-
-def _date_order(dates: pl.DataFrame) -> bool | None:
-    a, b = dates["a"], dates["b"]
-    by_day, by_month = (
-        (a.is_between(13, 31) & (b <= 12)).any(),
-        (b.is_between(13, 31) & (a <= 12)).any(),
-    )
-    if by_day and by_month:
-        cause = "Some dates have the day first and some the month; those of one kind will be lost."
-        raise choice(cause, "day_first", ["true", "false"])
-    return by_day if by_day or by_month else None
 
 
 def _breaks(cells: pl.Series, rule: Rule) -> Mask:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import polars as pl
+from polars.exceptions import PanicException, PolarsError
 
 from app.calibration.readings import Ints, Mask
 from app.errors import Invalid
@@ -34,11 +35,15 @@ class Sheet:
     separator: str | None = None  # of a text file
     needs_bom: bool = False  # for a spreadsheet to read the answer as UTF-8
 
+    @property
+    def is_workbook(self) -> bool:
+        return self.kind is Format.CSV and self.separator is None
+
 
 @contextmanager
 def parsing(kind: str, *others: type[Exception]) -> Iterator[None]:
     """Turns a parser's failure into a refusal."""
-    failures = (pl.exceptions.PolarsError, pl.exceptions.PanicException, *others)
+    failures: tuple[type[BaseException], ...] = (PolarsError, PanicException, *others)
     try:
         yield
     except failures as error:

@@ -10,7 +10,7 @@ import polars as pl
 
 from app.calibration.readings import Floats, Mask
 from app.calibration.zones import DAY, HOUR, LAST_TIME, zone
-from app.errors import Ambiguous
+from app.errors import Ambiguous, Invalid
 from app.formats.numbers import plain_numbers
 from app.formats.sheet import as_labels, as_text, distinct
 
@@ -50,6 +50,7 @@ _STAMP = (
     r"(?:[t ,_]+(?P<hour>\d\d?)(?:[:.h](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?)?"
     r" ?(?P<half>[ap]m)?)? ?(?P<zone>[a-z]{1,5}|(?:utc|gmt)? ?[+-]\d[ -~]*)?$"
 )
+_MIDNIGHT = r"[ T](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?AM|上午 ?12:00(?::00)?)$"
 _CLOCK_FIRST = r"^(\d\d?:[\d:]+(?: ?[ap]m)?),? (.+)$"
 _COMPACT = (
     r"^(20\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:[t _]?([0-2]\d):?([0-5]\d)?:?([0-5]\d)?)?(z|[+-].*)?$"
@@ -77,7 +78,7 @@ def joined(parts: Sequence[pl.Series]) -> pl.Series:
     texts = [as_labels(part) for part in parts]
     if len(texts) > 2 and texts[0].str.contains(r"^\d{4}$").any():
         texts[:3] = [texts[0] + "-" + texts[1] + "-" + texts[2]]
-    date = texts[0].str.replace(r"[ T]0?0:00(?::00(?:\.0+)?)?$", "")
+    date = texts[0].str.replace(_MIDNIGHT, "")
     if len(texts) == 1:
         return date
     # A spreadsheet's time of day comes with its first date, and its 24:00 with the second.
@@ -109,6 +110,13 @@ def read_stamps(cells: pl.Series, day_first: DayFirst, timezone: str | None) -> 
     written = _written(text.gather(rest), day_first, timezone)
     seconds[rest], is_local[rest] = written.seconds, written.local
     return Stamps(_in_range(seconds), is_local, written.has_24)
+
+
+def unreadable_times(example: str) -> Invalid:
+    return Invalid(
+        f"Most times cannot be read, such as {example}. Write them as 2024-01-31 13:00 or "
+        "2024-01-31T13:00:00Z, or send a `layout` that names their columns."
+    )
 
 
 def date_numbers(cells: pl.Series) -> pl.DataFrame:

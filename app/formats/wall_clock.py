@@ -71,3 +71,10 @@ def spring_hour(time: Floats) -> Mask:
     steps = np.diff(time, prepend=np.nan, append=np.nan)
     late: Mask = (steps[:-1] == 2 * HOUR) & (steps[1:] == 0)
     return late
+
+
+def without_drift(time: Floats) -> Floats:
+    """Hours that were filled down a spreadsheet's column drift by milliseconds a row."""
+    quarter = HOUR // 4
+    nearest = np.rint(time / quarter) * quarter
+    return np.where(np.abs(time - nearest) < 60, nearest, time)

@@ -1,77 +1,110 @@
 """xlsx and xls, with every cell as text."""
 
-import re
+import atexit
+import json
+import os
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
+from tempfile import TemporaryDirectory
+from threading import RLock, Timer
 from zipfile import ZipFile
 
-import fastexcel
 import numpy as np
 import polars as pl
 
-from app.errors import Ambiguous
+from app.errors import Invalid
 from app.formats import limits
 from app.formats.archives import ZIP, Content, beginning, opened, size, unpacked_limit, unpacking
-from app.formats.sheet import HEAD_ROWS, Batch, Sheet, parsing
+from app.formats.options import choice
+from app.formats.sheet import HEAD_ROWS, Batch, Sheet
 from app.formats.writer import Format
 
 XLS = b"\xd0\xcf\x11\xe0"
 
-_COLUMN = re.compile(rb"""r\s*=\s*["']([A-Za-z]+)\d""")
-_ROW = re.compile(rb"""r\s*=\s*["'][A-Za-z]*(\d{4,12})""")
-_SHARED_TEXT = re.compile(rb"""t=["']s["'][^>]{0,200}>\s*<(?:\w+:)?v>(\d{1,9})<""")
+_PROGRAM = Path(__file__).with_name("workbook_process.py")
+# The process outlasts one workbook, so that a folder of daily reports starts it only once.
+_IDLE_SECONDS = 5
+
+
+class _Converter:
+    def __init__(self) -> None:
+        self.lock = RLock()
+        self.process: Popen[str] | None = None
+        self.timer = Timer(_IDLE_SECONDS, self.stop)
+
+    def convert(self, folder: Path) -> dict[str, bool]:
+        """The workbook's sheets in order, and whether each is visible."""
+        with self.lock:
+            self.timer.cancel()
+            if self.process is None or self.process.poll() is not None:
+                self.stop()
+                self.process = Popen(
+                    [sys.executable, "-P", _PROGRAM],
+                    stdin=PIPE,
+                    stdout=PIPE,
+                    stderr=DEVNULL,
+                    text=True,
+                    env=os.environ
+                    | {
+                        "POLARS_MAX_THREADS": "1",
+                        "OPENBLAS_NUM_THREADS": "1",
+                        "RUST_BACKTRACE": "0",
+                    },
+                )
+            assert self.process.stdout
+            print(json.dumps(str(folder)), file=self.process.stdin, flush=True)
+            if not (line := self.process.stdout.readline()):
+                self.stop()
+                raise Invalid("The workbook is damaged, or too large to open. Save it as CSV.")
+            self.timer = Timer(_IDLE_SECONDS, self.stop)
+            self.timer.daemon = True
+            self.timer.start()
+        if isinstance(answer := json.loads(line), str):
+            raise Invalid(f"The workbook is damaged or locked ({answer}). Save it again.")
+        return dict(answer)
+
+    def stop(self) -> None:
+        with self.lock, suppress(BrokenPipeError):
+            process, self.process = self.process, None
+            if process:
+                with process:
+                    process.kill()
+
+
+_converter = _Converter()
+atexit.register(_converter.stop)
 
 
 def workbook_sheets(content: Content, wanted: str | None) -> Iterator[tuple[str, Sheet]]:
-    limits.require(size(content), limits.WORKBOOK_BYTES, "bytes in one workbook")
-    data = beginning(content, limits.WORKBOOK_BYTES)
-    if data.startswith(ZIP):
-        _check_size(data)
-    with parsing("workbook", fastexcel.FastExcelError):
-        book = fastexcel.read_excel(data)
-    if wanted is not None and wanted not in book.sheet_names:
-        names = ", ".join(book.sheet_names)
-        message = f"There is no sheet {wanted!r}. Set `sheet` to one of: {names}."
-        raise Ambiguous(message, "sheet", book.sheet_names)
-    count = 0
-    for name in book.sheet_names if wanted is None else [wanted]:
-        with parsing("workbook", fastexcel.FastExcelError):
-            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            count += sheet.width * sheet.height
-            limits.require(count, limits.WHOLE_CELLS, "cells in one workbook")
-            if not sheet.width or (wanted is None and sheet.visible != "visible"):
-                continue
-            cells = sheet.to_polars()
-        head = cells.head(HEAD_ROWS).fill_null("").rows()
-        yield name, Sheet(Format.CSV, head, partial(_below, cells), needs_bom=True)
+    _check_size(content)
+    with TemporaryDirectory(prefix="pmcal-") as temporary:
+        folder = Path(temporary)
+        (folder / "workbook").write_bytes(beginning(content, limits.WORKBOOK_BYTES))
+        sheets = _converter.convert(folder)
+        if wanted is not None and wanted not in sheets:
+            raise choice(f"There is no sheet {wanted!r}.", "sheet", list(sheets))
+        room = 2 * limits.WORKBOOK_BYTES
+        limits.require(sum(map(size, folder.iterdir())), room, "bytes when opened")
+        for index, (name, visible) in enumerate(sheets.items()):
+            if name == wanted or (wanted is None and visible):
+                cells = pl.read_ipc((folder / str(index)).read_bytes())
+                limits.require(cells.width, limits.COLUMNS, "columns")
+                head = cells.head(HEAD_ROWS).fill_null("").rows()
+                yield name, Sheet(Format.CSV, head, partial(_below, cells), needs_bom=True)
 
 
 def _below(cells: pl.DataFrame, header: int) -> Iterator[Batch]:
     yield Batch(cells[header + 1 :], np.arange(header + 1, len(cells)) + 1)
 
 
-def _check_size(data: bytes) -> None:
-    """The parser fills the whole rectangle around a sheet's cells, and copies each shared text."""
-    with opened(data) as file, unpacking():
-        archive = ZipFile(file)
-        limit = min(unpacked_limit(data), limits.WORKBOOK_BYTES)
-        limits.require(sum(m.file_size for m in archive.infolist()), limit, "bytes when unpacked")
-        longest: list[int] = [0]
-        uses: list[int] = []
-        for member in archive.infolist():
-            with archive.open(member) as packed:
-                part = packed.read(member.file_size + 1)
-            if member.filename.lower().endswith("sharedstrings.xml"):
-                longest = [len(text) for text in re.split(rb"<(?:\w+:)?si\b", part)[1:]] or [0]
-            elif b"sheetData" in part:
-                columns = max(map(_column_number, set(_COLUMN.findall(part))), default=1)
-                rows = max(map(int, set(_ROW.findall(part))), default=1000)
-                limits.require(columns, limits.COLUMNS, "columns")
-                limits.require(columns * rows, limits.WHOLE_CELLS, "cells in one workbook")
-                uses += map(int, _SHARED_TEXT.findall(part))
-    text = np.take(longest, np.array(uses, np.int64), mode="clip").sum()
-    limits.require(text, limits.WORKBOOK_BYTES, "bytes when unpacked")
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((code - 64) * 26**place for place, code in enumerate(letters[:8].upper()[::-1]))
+def _check_size(content: Content) -> None:
+    limits.require(size(content), limits.WORKBOOK_BYTES, "bytes in one workbook")
+    if beginning(content, len(ZIP)) == ZIP:
+        with opened(content) as file, unpacking():
+            unpacked = sum(member.file_size for member in ZipFile(file).infolist())
+        limit = min(unpacked_limit(content), limits.WORKBOOK_BYTES)
+        limits.require(unpacked, limit, "bytes when unpacked")

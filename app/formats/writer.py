@@ -75,7 +75,7 @@ def write(frame: pl.DataFrame, kind: Format, out: IO[bytes]) -> None:
         # Many clients cannot read the newer string views.
         frame.write_ipc_stream(out, compat_level=pl.CompatLevel.oldest())
     else:
-        _with_text_times(frame).write_json(out)
+        out.write(_with_text_times(frame).write_json().encode())
 
 
 def encode(frame: pl.DataFrame, kind: Format) -> bytes:

@@ -42,7 +42,7 @@ def test_a_zip_is_previewed_as_a_whole_with_a_layout_sent_beside_it(admin):
 
 
 def test_a_multipart_body_that_is_cut_short_is_refused(admin):
-    body = b'--x\r\nContent-Disposition: form-data; name="f"; filename="a"\r\n\r\ntime,pm2_5\n1700000000,1'
+    body = b'--x\r\nContent-Disposition: form-data; name="f"; filename="a"\r\n\r\n' + LOG.encode()
     reply = admin.post(
         PREVIEW, content=body, headers={"content-type": "multipart/form-data; boundary=x"}
     )

@@ -30,11 +30,12 @@ def answer_to(content, model=halved, **options):
 
 
 def test_a_csv_keeps_its_columns_their_text_and_its_order():
-    text = 'id,PM2.5,time,note\n007,985,1700000060,"a, b"\n008,oops,soon,=1+1\n,,,\n009,08.50,1700000000,-3\n\n'
+    text = 'id,PM2.5,time,note\n007,985,1700000060,"a, b"\n008,4,soon,=1+1\n,,,\n'
+    text += "009,08.50,1700000000,-3\n\n"
     assert answer_to(text)[1].decode().splitlines() == [
         f"id,PM2.5,time,note,{RESULTS}",
         '007,985,1700000060,"a, b",492.5,491.5,493.5,3,',
-        "008,oops,soon,'=1+1,,,,3,missing_input;fallback",
+        "008,4,soon,'=1+1,,,,3,missing_input;fallback",
         ",,,,,,,3,missing_input;fallback",
         "009,08.50,1700000000,-3,4.25,3.25,5.25,3,",
     ]
@@ -99,10 +100,11 @@ def test_a_table_is_answered_in_kind(kind, load, in_parts, monkeypatch):
     ("content", "cause"),
     [
         ("time,humidity\n1700000000,5", "no PM2.5"),
+        ("time,pm2_5\n13:00,5\n14:00,5", "'13:00' on line 2"),
         ("time,parameter,value\n1700000000,pm25,5", "a row is not a reading"),
         (zipped({"a": "pm2_5\n1", "b": "pm2_5\n1"}), "one table at a time"),
     ],
-    ids=["no PM2.5", "long", "zip"],
+    ids=["no PM2.5", "no date", "long", "zip"],
 )
 def test_a_table_that_cannot_be_calibrated_is_refused(content, cause):
     with pytest.raises(Invalid, match=cause):

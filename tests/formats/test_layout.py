@@ -1,3 +1,5 @@
+# The samples keep their sources' long lines.
+# ruff: noqa: E501
 from datetime import datetime
 
 import pytest
@@ -15,7 +17,10 @@ TEMPERATE = {"temperature": 20.0, "humidity": 40.0}
 
 # For each layout: a file with one usable row, at noon UTC if read in Asia/Dhaka (+06:00)
 SAMPLES = {
-    "table": ("Date,Time,PM2.5 (µg/m³),Temp (°F),RH\n2024-03-02,18:00,7,68,40", {"pm2_5": 7} | TEMPERATE),
+    "table": (
+        "Date,Time,PM2.5 (µg/m³),Temp (°F),RH\n2024-03-02,18:00,7,68,40",
+        {"pm2_5": 7} | TEMPERATE,
+    ),
     "table_long": (
         f"time,parameter,value,unit\n{NOON},pm25,7,ug/m3\n{NOON},temp,68,F\n{NOON},rh,40,%\n{NOON},o3,1,ppm",
         {"pm2_5": 7} | TEMPERATE,
@@ -75,7 +80,10 @@ SAMPLES = {
         '{"UTC":"2024-03-02T13:00","Parameter":"PM2.5","Unit":"UG/M3","Value":9,"RawConcentration":-999}]',
         REFERENCE,
     ),
-    "airnow_hourly": ("AQSID,ValidDate,ValidTime,PM25_AQI,PM25\n1,03/02/2024,12:00,57,12.5", REFERENCE),
+    "airnow_hourly": (
+        "AQSID,ValidDate,ValidTime,PM25_AQI,PM25\n1,03/02/2024,12:00,57,12.5",
+        REFERENCE,
+    ),
     "airnowtech": (
         "Site AQS,Param,Date (LST),Time (LST),Offset (LST),Value,Unit,QC Code\n"
         "1,PM2.5-88101,3/2/2024,7:00,-05:00,12.5,UG/M3,0\n1,PM2.5-88101,3/2/2024,8:00,-05:00,10.1,UG/M3,9",
@@ -116,7 +124,10 @@ SAMPLES = {
         "02-03-2024 18:30,02-03-2024 19:30,None",
         REFERENCE,
     ),
-    "india_cpcb_repository": ("Timestamp,PM2.5 (µg/m³),NH3 (µg/m³)\n2024-03-02 17:30:00,12.5,1", REFERENCE),
+    "india_cpcb_repository": (
+        "Timestamp,PM2.5 (µg/m³),NH3 (µg/m³)\n2024-03-02 17:30:00,12.5,1",
+        REFERENCE,
+    ),
     "metone_bam": (
         "Time,Conc(mg/m3),Qtot(m3),D,T,\n03/02/24 19:00, 0.0125,0.8,1,0,\n03/02/24 19:15, 0.0125,0.8,0,0,\n"
         "03/02/24 20:00, 0.985,0.8,0,0,\n03/02/24 21:00, 0.010,0.8,0,1,",
@@ -127,12 +138,22 @@ SAMPLES = {
         f"新竹,2024/3/2 00:00,PM2.5 {',#' * 20},12.5,455#,9x,A".encode("big5"),
         REFERENCE,
     ),
-    "taiwan_moenv_long": ("sitename,itemengname,monitordate,concentration\nX,PM2.5,2024-03-02 20:00,12.5", REFERENCE),
-    "gios": (
-        workbook(a=[["Nr", 1], ["Kod stacji", "Ds"], ["Wskaźnik", "PM2.5"], [datetime.fromisoformat("2024-03-02 14:00"), "12,5"]]),
+    "taiwan_moenv_long": (
+        "sitename,itemengname,monitordate,concentration\nX,PM2.5,2024-03-02 20:00,12.5",
         REFERENCE,
     ),
-}  # fmt: skip
+    "gios": (
+        workbook(
+            a=[
+                ["Nr", 1],
+                ["Kod stacji", "Ds"],
+                ["Wskaźnik", "PM2.5"],
+                [datetime.fromisoformat("2024-03-02 14:00"), "12,5"],
+            ]
+        ),
+        REFERENCE,
+    ),
+}
 
 
 @pytest.mark.parametrize("name", built_in())

@@ -1,6 +1,6 @@
 import gzip
 import io
-from datetime import date, time
+from datetime import date, datetime, time
 
 import numpy as np
 import polars as pl
@@ -22,26 +22,38 @@ ROWS = [
 FRAME = pl.read_csv(CLEAN.encode(), try_parse_dates=True)
 DAY = date(2024, 1, 31)
 FORMS = {
-    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
+    "semicolons and decimal commas": CLEAN.replace(",", ";")
+    .replace(".", ",")
+    .replace("1234", "1.234"),
     "tabs in UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "cp1252": CLEAN.replace("pm2_5", "PM2.5 (µg/m³)").encode("cp1252"),
     "a mark and old line ends": "\ufeff" + CLEAN.replace("\n", "\r"),
-    "title, blank rows, totals": "PM2.5 report\nDate:,2024-02-01\n\n" + CLEAN + "\n,,\nTotal,1232.5,15\n",
-    "units in a row": CLEAN.replace("\n", "\n,mg/m3,ug/m3\n", 1).replace("1234.5", "1.2345").replace("-2,", "-.002,"),
+    "title, blank rows, totals": "PM2.5 report\nDate:,2024-02-01\n\n"
+    + CLEAN
+    + "\n,,\nTotal,1232.5,15\n",
+    "units in a row": CLEAN.replace("\n", "\n,mg/m3,ug/m3\n", 1)
+    .replace("1234.5", "1.2345")
+    .replace("-2,", "-.002,"),
     "typed by hand": CLEAN.replace("1234.5", ' "1,234.5"').replace("-2,", "−2 µg/m³,"),
     "a stray quote": CLEAN.replace("pm2_5", "pm2_5,note").replace("7.25", '7.25,"5 inch'),
     "xlsx": workbook(
         notes=[["About"]],
-        data=[["Date", "Time", "Ref", "PM25"], [DAY, time(13), 1234.5, "7,25"], [DAY, time(14), -2, 8]],
+        data=[
+            ["Date", "Time", "Ref", "PM25"],
+            [DAY, time(13), 1234.5, "7,25"],
+            [DAY, time(14), -2, 8],
+        ],
     ),
     "names above their units": workbook(
         a=[["", "PM25_T640", "pm25"], ["Time", "UG/M3", "UG/M3"], *(row.values() for row in ROWS)]
     ),
     "gzip": gzip.compress(CLEAN.encode()),
-    "zip": zipped({"__MACOSX/._a": "x", "README.txt": "x", "d/a.csv.gz": gzip.compress(CLEAN.encode())}),
+    "zip": zipped(
+        {"__MACOSX/._a": "x", "README.txt": "x", "d/a.csv.gz": gzip.compress(CLEAN.encode())}
+    ),
     "JSON lines": FRAME.write_ndjson(),
     **{kind.name: encode(FRAME, kind) for kind in Format},
-}  # fmt: skip
+}
 
 
 def one(name, cell):
@@ -183,11 +195,21 @@ def test_a_later_block_settles_the_order_of_dates_and_the_decimal_mark(monkeypat
         ("time,site,ref\n1700000000,A,1\n1700000000,B,2", "site", "B", {"reference": 2}),
         ("time,pm25,temp\n1700000000,1,68\n1700000060,1,70", "units", "F", {"temperature": 20}),
         ("time,pm25,rh\n1700000000,1,0.4", "units", "fraction", {"humidity": 40}),
-        (workbook(**{n: [["time", "pm25"], [1.7e9, ord(n)]] for n in "ab"}), "sheet", "b", {"pm2_5": 98}),
-        (zipped({n: f"time,site,ref\n1700000000,{n},{ord(n)}" for n in "ab"}), "site", "b", {"reference": 98}),
+        (
+            workbook(**{n: [["time", "pm25"], [1.7e9, ord(n)]] for n in "ab"}),
+            "sheet",
+            "b",
+            {"pm2_5": 98},
+        ),
+        (
+            zipped({n: f"time,site,ref\n1700000000,{n},{ord(n)}" for n in "ab"}),
+            "site",
+            "b",
+            {"reference": 98},
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
-)  # fmt: skip
+)
 def test_what_is_ambiguous_is_refused_with_the_option_that_settles_it(
     content, option, choice, expected
 ):
@@ -195,6 +217,22 @@ def test_what_is_ambiguous_is_refused_with_the_option_that_settles_it(
     assert named == option
     assert choice in choices
     assert rows_of(content, **{option: choice})[0].items() >= expected.items()
+
+
+def test_columns_of_one_name_are_told_apart_by_the_title_above():
+    text = "Site Name,A,,B,\ntime,PM2.5,Status,PM2.5,Status\n1700000000,1,V,2,V"
+    assert refusal_of(text) == ("site", ["A", "B"])
+    assert column_of(text, "pm2_5", site="B") == [2]
+
+
+def test_rows_under_a_later_header_with_other_columns_are_left_out():
+    blocks = [f"time,{name}\n170000000{n},{n}\n" for n, name in enumerate(["pm25", "no2", "pm25"])]
+    assert column_of("".join(blocks), "pm2_5") == [0, 2]
+
+
+def test_hours_that_drifted_in_a_workbook_are_whole_again():
+    rows = [[datetime.fromisoformat(f"2024-01-31 {h}:59:57.9"), 1] for h in (12, 13)]
+    assert column_of(workbook(a=[["time", "ref"], *rows]), "time") == [r["time"] for r in ROWS]
 
 
 def test_local_times_need_a_zone():
@@ -240,13 +278,18 @@ def test_a_file_that_cannot_be_used_is_refused_with_the_cause(content, cause):
         (lambda: gzip.compress(gzip.compress(gzip.compress(CLEAN.encode()))), "levels"),
         (lambda: "a," * 200_000, "columns"),
         (lambda: CLEAN + "7" * 5_000_000, "one line"),
-        (lambda: workbook(a={0: ["time"], 1_000_000: [None] * 500 + [1]}), "cells"),
-        (lambda: workbook(a=[["x" * 30_000] * 100] * 100), "unpacked"),
+        (lambda: zipped({"xl/workbook.xml": bytes(40 * limits.MB)}), "unpacked"),
     ],
 )
 def test_a_file_past_a_limit_is_refused(make, cause):
     with pytest.raises(TooLarge, match=cause):
         table_of(make())
+
+
+def test_a_workbook_that_would_exhaust_memory_is_refused_and_the_next_is_read():
+    with pytest.raises(Invalid, match="too large to open"):
+        table_of(workbook(a={0: ["time"], 1_000_000: [None] * 16_000 + [1]}))
+    assert rows_of(FORMS["xlsx"]) == ROWS
 
 
 def test_the_limit_on_rows_counts_all_of_a_zips_files(monkeypatch):
