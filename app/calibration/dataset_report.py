@@ -7,8 +7,6 @@ from typing import Literal
 from pydantic import AwareDatetime, BaseModel, Field
 
 Side = Literal["sensor", "reference"]
-# A paired table holds both sides.
-Origin = Side | Literal["table"]
 
 
 class Reason(StrEnum):
@@ -99,13 +97,3 @@ class DatasetReport(BaseModel, frozen=True):
     excluded: list[Exclusion]
     clock: Clock
     warnings: list[str]
-
-
-class FileReport(BaseModel, frozen=True):
-    side: Origin
-    name: str
-    layout: str
-    rows: int = Field(description="Those that could be read.")
-    used: dict[str, str] = Field(description="What each column was read as.")
-    ignored: list[str]
-    notes: list[str]

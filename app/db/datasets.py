@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
-from pydantic import Field, model_validator
+from pydantic import JsonValue, model_validator
 from sqlalchemy import (
     JSON,
     Column,
@@ -23,7 +23,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import insert
 
-from app.calibration.dataset_report import DatasetReport, FileReport
+from app.calibration.dataset_report import DatasetReport
 from app.calibration.readings import Pairs, Readings
 from app.db.jobs import jobs
 from app.db.paging import Page, Paging, page
@@ -44,7 +44,9 @@ datasets = Table(
     created_at(),
     UniqueConstraint("station", "digest"),
 )
-_summaries = select(datasets.c["id", "station", "name", "report", "created_at"])
+_summaries = select(
+    *(column for column in datasets.c if column.name not in ("digest", "files", "pairs"))
+)
 
 
 class Summary(DatasetReport, frozen=True):
@@ -59,18 +61,14 @@ class Summary(DatasetReport, frozen=True):
         return {**given.report, **given._mapping} if isinstance(given, Row) else given
 
 
-class Dataset(Summary, frozen=True):
-    files: list[FileReport] = Field(description="How each uploaded file was read.")
-
-
 def add(
     db: Connection,
     station: str,
     pairs: Pairs,
     report: DatasetReport,
     name: str | None = None,
-    files: Sequence[FileReport] = (),
-) -> tuple[Dataset, bool]:
+    files: Sequence[JsonValue] = (),
+) -> tuple[Summary, bool]:
     """A new dataset and True, or the station's earlier one with the same pairs and False."""
     sensor = pl.Series(pairs.readings.sensor.tolist(), dtype=pl.String)
     columns = {"time": pairs.time, "sensor": sensor, "reference": pairs.reference}
@@ -83,21 +81,26 @@ def add(
         name=name,
         digest=digest,
         report=report.model_dump(mode="json"),
-        files=[file.model_dump(mode="json") for file in files],
+        files=list(files),
         pairs=parquet.getvalue(),
     )
     same = _summaries.where(datasets.c.station == station, datasets.c.digest == digest)
     while True:  # the earlier one may be deleted between the two statements
         added = db.execute(new.on_conflict_do_nothing().returning(datasets.c.id)).first()
-        if row := db.execute(same.add_columns(datasets.c.files)).first():
-            return Dataset.model_validate(row), added is not None
+        if row := db.execute(same).first():
+            return Summary.model_validate(row), added is not None
 
 
-def get(db: Connection, dataset: int, *, lock: bool = False) -> Dataset:
-    query = _summaries.add_columns(datasets.c.files).where(datasets.c.id == dataset)
+def get(db: Connection, dataset: int, *, lock: bool = False) -> Summary:
+    query = _summaries.where(datasets.c.id == dataset)
     if row := db.execute(query.with_for_update() if lock else query).first():
-        return Dataset.model_validate(row)
+        return Summary.model_validate(row)
     raise NotFound(f"There is no dataset {dataset}.")
+
+
+def files(db: Connection, dataset: int) -> list[JsonValue]:
+    """How each uploaded file was read."""
+    return db.scalar(select(datasets.c.files).where(datasets.c.id == dataset)) or []
 
 
 def browse(db: Connection, paging: Paging, station: str) -> Page[Summary]:
@@ -126,7 +129,9 @@ def users(db: Connection, dataset: int) -> list[str]:
     # Jobs first: one that ends between the two statements has made its version by then.
     unfinished = db.execute(select(jobs.c.id, jobs.c.request).where(jobs.c.finished_at.is_(None)))
     names = [f"job {job.id}" for job in unfinished if dataset in job.request.get("datasets", ())]
-    made = select(versions.c["station", "version"]).where(versions.c.datasets.contains([dataset]))
+    made = select(versions.c.station, versions.c.version).where(
+        versions.c.datasets.contains([dataset])
+    )
     rows = db.execute(made.order_by(versions.c.version))
     return names + [f"version {row.version} of {row.station}" for row in rows]
 

@@ -71,7 +71,7 @@ class UploadOptions(PairingOptions):
             if not value:
                 continue  # a form's empty box
             if key == "exclude":
-                given[key].append(value)
+                given[key] += filter(None, map(str.strip, value.splitlines()))
             elif key in PairingOptions.model_fields:
                 given[key] = value
             elif option not in ReadOptions.model_fields:

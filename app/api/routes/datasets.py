@@ -1,22 +1,18 @@
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 from fastapi import Header, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from app.api import parts
 from app.api.auth import Keyed
 from app.api.conventions import Name, Number, Paged, example, json_response, listing, resource
-from app.db.datasets import Dataset, Summary
+from app.api.uploads import MAX_UPLOAD_BYTES, receive
+from app.db.datasets import Summary
 from app.db.paging import Page
-from app.errors import Invalid
 from app.formats.options import ReadOptions
 from app.formats.writer import Format, encode, json_rows, readings_frame
 from app.services import datasets
-from app.services.access import Caller
 from app.services.dataset_options import PairingOptions, UploadOptions
-from app.services.datasets import Made, Upload
+from app.services.datasets import Dataset
 
 router = resource("Datasets")
 
@@ -39,7 +35,7 @@ SUMMARY = {
             "side": "reference",
             "reason": "missing",
             "rows": 12,
-            "examples": [{"file": "table", "line": 914}],
+            "examples": [{"file": "", "line": 914}],
         }
     ],
     "blanked": [],
@@ -49,11 +45,13 @@ SUMMARY = {
 }
 FILE = {
     "side": "table",
-    "name": "table",
+    "name": "",
     "layout": "table",
-    "rows": 8784,
+    "count": 8784,
+    "interval": None,
     "used": {"time": "time", "reference": "reference", "PM2.5": "pm2_5", "RH": "humidity"},
     "ignored": ["battery"],
+    "skipped": {},
     "notes": [],
 }
 DATASET = SUMMARY | {"files": [FILE]}
@@ -91,7 +89,7 @@ def _upload_schema() -> dict[str, Any]:
     status_code=201,
     responses={200: {"model": Dataset, "description": "The station has these pairs already."}},
     openapi_extra=example(DATASET, status=201) | _upload_schema(),
-    max_body_size=2048 * 2**20,
+    max_body_size=MAX_UPLOAD_BYTES,
 )
 async def create_dataset(
     caller: Keyed, station: Name, request: Request, response: Response
@@ -103,34 +101,12 @@ async def create_dataset(
     (`reference.stamp`) or to one file (`files.NAME.stamp`).
     """
     await run_in_threadpool(datasets.station_for, caller, station)
-    with TemporaryDirectory(prefix="pmcal-") as folder:
-        with (body := Path(folder) / "body").open("wb") as file:
-            async for chunk in request.stream():
-                file.write(chunk)
-        made = await run_in_threadpool(_create, caller, station, request, body)
+    async with receive(request) as received:
+        fields = [*request.query_params.multi_items(), *received.fields.items()]
+        options = UploadOptions.from_fields(fields)
+        made = await run_in_threadpool(datasets.create, caller, station, received.files, options)
     response.status_code = 201 if made.new else 200
     return made.dataset
-
-
-def _create(caller: Caller, station: str, request: Request, body: Path) -> Made:
-    fields = request.query_params.multi_items()
-    with TemporaryDirectory(prefix="pmcal-") as folder:
-        found = parts.split(body, request.headers.get("content-type", ""), Path(folder))
-        sensors, references = [Upload(body, "table")] if found is None else [], []
-        for part in found or ():
-            side, _, unit = part.field.partition(":")
-            if part.filename == "" and not part.path.stat().st_size:
-                continue  # a form's file box that was left empty
-            if side in ("sensor", "table", "file"):
-                sensors.append(Upload(part.path, part.filename or side, unit or None))
-            elif side == "reference":
-                references.append(Upload(part.path, part.filename or side))
-            elif part.filename and not side.endswith("layout"):
-                raise Invalid(f"The part {side[:80]!r} must be named `sensor` or `reference`.")
-            else:
-                fields.append((part.field, part.text()))
-        options = UploadOptions.from_fields(fields)
-        return datasets.create(caller, station, sensors, references, options)
 
 
 @router.get("/v1/stations/{station}/datasets", openapi_extra=listing(SUMMARY))

@@ -185,10 +185,11 @@ def _host(weather: Part, units: dict[str, list[Part]]) -> str:
     likeness = {name: len(words(weather) & words(parts[0])) for name, parts in units.items()}
     best = [name for name in units if likeness[name] == max(likeness.values())]
     if len(best) > 1:
+        option = f"files.{weather.log.file}.sensor"
         raise Ambiguous(
             f"{weather.log.file} has no PM2.5, and nothing tells which unit it belongs to. "
-            f"Set its `sensor` to one of {', '.join(best[:10])}.",
-            "sensor",
+            f"Set `{option}` to one of {', '.join(best[:10])}.",
+            option,
             best,
         )
     return best[0]

@@ -79,4 +79,5 @@ def test_among_several_units_a_humidity_file_goes_by_its_name_or_is_asked_about(
     }
     with pytest.raises(Ambiguous) as refusal:
         paired([*files, log(MINUTES, "rh.csv", humidity=VALUES)], MONITOR)
-    assert (refusal.value.option, refusal.value.choices) == ("sensor", ["north_pm", "east_pm"])
+    assert refusal.value.option == "files.rh.csv.sensor"
+    assert refusal.value.choices == ["north_pm", "east_pm"]
