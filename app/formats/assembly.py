@@ -1,37 +1,24 @@
-"""A file's rows as one table: what is left out and why, and the rules that need all the rows."""
+"""A file's rows as one table, by the rules that need all of them."""
 
-from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from app.calibration.readings import Floats, Ints, Labels, Mask, Readings
+from app.calibration.readings import Floats, Ints, Readings
 from app.calibration.zones import DAY, HOUR
 from app.errors import Ambiguous
 from app.formats import limits, wall_clock
+from app.formats.collector import REASONS, SITE_PARTS, Collector
 from app.formats.header import columns_of
 from app.formats.layout import GENERIC
 from app.formats.mapping import REFERENCE
 from app.formats.options import choice
 from app.formats.plan import no_pm2_5
-from app.formats.rows import RowParser, Rows
-from app.formats.sheet import Batch, NoData, as_labels, as_text, distinct
+from app.formats.rows import RowParser
+from app.formats.sheet import NoData, distinct
 from app.formats.stamps import Stamps, unreadable_times
-from app.formats.table import EXAMPLES, Skipped, Table
+from app.formats.table import Skipped, Table
 
-REASONS = {
-    "extra_cells": "have more cells than the header (a decimal comma needs quotes)",
-    "other_header": "lie under a later header with other columns",
-    "other_parameter": "are of other parameters than PM2.5",
-    "other_site": "are of other sites",
-    "marked_invalid": "are marked invalid",
-    "no_time": "have no time that can be read",
-    "missing_code": "hold a code for a missing value",
-    "not_a_number": "hold text in place of a number",
-    "no_value": "have no value",
-    "skipped_hour": "lie in an hour that the zone's clocks skip",
-}
-_SITE_PARTS = " / "
 # °C. No air is this hot most of the time.
 _SURELY_FAHRENHEIT = (52, 130)
 
@@ -40,97 +27,27 @@ class NoSuchSite(Ambiguous):
     """The file lacks the site that was asked for. In a zip, another file may have it."""
 
 
-@dataclass
-class _Tally:
-    found: dict[str, Skipped] = field(default_factory=dict)
-
-    def add(self, reason: str, lines: Ints) -> None:
-        if len(lines):
-            more = Skipped(len(lines), np.unique(lines)[:EXAMPLES].tolist())
-            self.found[reason] = self.found.get(reason, Skipped(0, [])) + more
-
-
-class _Collector:
-    """Keeps the usable rows of each batch."""
-
-    def __init__(self, parser: RowParser) -> None:
-        self.parser = parser
-        self.skipped, self.damaged = _Tally(), _Tally()
-        self.parts: list[Readings] = []  # whose times are still as the file shows them
-        self.lines: list[Ints] = []
-        self.local: list[Mask] = []
-        self.sites: set[str] = set()
-        self.other_sites: set[str] = set()
-        self.has_24, self.swapped = False, 0
-        self.untimed, self.untimed_example = 0, ""
-
-    def add(self, batch: Batch) -> None:
-        rows = self.parser.parse(batch)
-        empty = np.ones(len(rows.lines), np.bool_)
-        for values in rows.channels.values():
-            empty &= np.isnan(values)
-        untimed = np.isnan(rows.stamps.seconds)
-        sites, places = self._sites(batch)
-        asked = self.parser.options.site if self.parser.plan.sites else None
-        others = np.array([not _is_site(site, asked) for site in sites], np.bool_)[places]
-        lost = {reason: mask & empty for reason, mask in rows.lost.items()}
-        reasons = rows.void | lost | {"other_site": others, "no_time": untimed, "no_value": empty}
-        keep = np.ones(len(empty), np.bool_)
-        for reason in REASONS:
-            if reason in reasons:
-                self.skipped.add(reason, rows.lines[keep & reasons[reason]])
-                keep &= ~reasons[reason]
-        for reason, mask in rows.lost.items():
-            self.damaged.add(reason, rows.lines[keep & mask])
-        self._note_untimed(batch, rows, untimed & ~empty)
-        self.sites.update(sites[np.unique(places[keep])])
-        self.other_sites.update(sites[np.unique(places[others & ~empty & ~untimed])])
-        self.parts.append(Readings(rows.stamps.seconds, rows.sensor, rows.channels)[keep])
-        self.lines.append(rows.lines[keep])
-        self.local.append(rows.stamps.local[keep])
-        self.has_24 |= rows.stamps.has_24
-        self.swapped += rows.swapped
-
-    def _sites(self, batch: Batch) -> tuple[Labels, Ints]:
-        if not self.parser.plan.sites:
-            return np.array([""], object), np.zeros(len(batch.lines), np.int64)
-        parts = {str(at): as_labels(batch.cells.to_series(at)) for at in self.parser.plan.sites}
-        joined = pl.DataFrame(parts).select(pl.concat_str(pl.all(), separator=_SITE_PARTS))
-        sites, places = distinct(joined.to_series())
-        return np.array(sites.to_list(), object), places
-
-    def _note_untimed(self, batch: Batch, rows: Rows, untimed: Mask) -> None:
-        if untimed.any():
-            # Totals under the data have a word or nothing in place of a time.
-            text = as_text(self.parser.times.cells(batch))
-            failed = np.flatnonzero(untimed & text.str.contains(r"\d").fill_null(False).to_numpy())
-            self.untimed += len(failed)
-            for row in failed[: not self.untimed_example].tolist():
-                self.untimed_example = f"{text[row][:60]!r} on line {rows.lines[row]}"
-
-
-def _is_site(site: str, asked: str | None) -> bool:
-    names = site.casefold(), *site.casefold().split(_SITE_PARTS)
-    return asked is None or asked.casefold() in names
-
-
 def assemble(name: str, parser: RowParser, room: int) -> Table:
     """The table of a file, which may have `room` rows."""
-    found, count = _Collector(parser), 0
+    found, count = Collector(parser), 0
     for batch in parser.batches():
         count += len(batch.lines)
         limits.require(count + limits.ROWS - room, limits.ROWS, "rows")
         found.add(batch)
     shown, lines = Readings.join(found.parts), np.concatenate(found.lines)
     found.parts.clear()
-    _check(found, shown)
+    usable = np.concatenate(found.usable)
+    _check(found, shown if usable.all() else shown[usable])
     notes = _notes(found)
     stamps = Stamps(shown.time, np.concatenate(found.local), found.has_24)
     time, interval = _starts(parser, stamps, shown, notes)
     readings = Readings(time, shown.sensor, shown.channels)
-    if (gone := np.isnan(time)).any():
-        found.skipped.add("skipped_hour", lines[gone])
-        readings, lines = readings[~gone], lines[~gone]
+    withdrawn = np.empty(0)
+    if not (kept := usable & ~np.isnan(time)).all():
+        found.skipped.add("skipped_hour", lines[usable & ~kept])
+        if len(found.held_sites) == 1:
+            withdrawn = np.setdiff1d(time[~np.isnan(time)], time[kept])
+        readings, lines = readings[kept], lines[kept]
         _check(found, readings)
     if parser.layout.long and len(readings.channels) > 1:
         readings, lines = _side_by_side(readings, lines)
@@ -150,10 +67,11 @@ def assemble(name: str, parser: RowParser, room: int) -> Table:
         notes,
         min(found.sites),
         parser.times.day_first,
+        withdrawn,
     )
 
 
-def _check(found: _Collector, readings: Readings) -> None:
+def _check(found: Collector, readings: Readings) -> None:
     parser = found.parser
     if not (parser.plan.sources or parser.layout.long):
         raise no_pm2_5(parser.header)
@@ -171,7 +89,7 @@ def _check(found: _Collector, readings: Readings) -> None:
     if not len(readings):
         causes = [_sentence(reason, rows) for reason, rows in found.skipped.found.items()]
         raise NoData(f"No row can be used. {' '.join(causes) or 'There is only a header.'}")
-    sites = sorted(site for site in found.sites if site.strip(_SITE_PARTS))
+    sites = sorted(site for site in found.sites if site.strip(SITE_PARTS))
     told_apart = parser.plan.sensor is not None and REFERENCE not in readings.channels
     if len(sites) > 1 and not told_apart:
         raise choice("The file has several stations or monitors.", "site", sites)
@@ -200,7 +118,7 @@ def _sentence(reason: str, rows: Skipped) -> str:
     return f"Rows that {REASONS[reason]}: {rows.count:,}, the first on line {rows.lines[0]}."
 
 
-def _notes(found: _Collector) -> list[str]:
+def _notes(found: Collector) -> list[str]:
     notes = [
         f"{_sentence(reason, rows)} Their other values are kept."
         for reason, rows in found.damaged.found.items()

@@ -44,7 +44,9 @@ def read_together(given: Sequence[File], saved: Sequence[Layout] = ()) -> list[T
                         parser = RowParser(
                             make_plan(find_header(data, options, saved), options), options
                         )
-                        tables.append(assemble(member, parser, limits.ROWS - rows))
+                        # Two units' zips may hold files of the same names.
+                        path = f"{name}/{member}" if len(given) > 1 and member != name else member
+                        tables.append(assemble(path, parser, limits.ROWS - rows))
                     rows += len(tables[-1].lines)
                 except (NoData, Ambiguous) as refusal:
                     refusals.append(_named(refusal, name))

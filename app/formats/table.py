@@ -1,7 +1,9 @@
 """What reading a file gives."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from app.calibration.readings import Floats, Ints, Readings
 
@@ -33,3 +35,5 @@ class Table:
     notes: Sequence[str]  # what was assumed or mended, as sentences
     site: str = ""  # the monitor, where the file names it
     day_first: bool | None = None  # where its dates need it
+    # The times that a monitor's file lists as invalid or without a value
+    withdrawn: Floats = field(default_factory=lambda: np.empty(0))

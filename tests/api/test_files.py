@@ -5,7 +5,7 @@ import json
 import polars as pl
 import pytest
 
-from app.api import uploads
+from app import uploads
 from app.calibration.results import RESULT_FIELDS, VALUE
 from app.formats.writer import Format, encode
 from tests.client import ok, refusal

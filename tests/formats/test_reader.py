@@ -160,6 +160,14 @@ def test_a_references_codes_are_missing_and_its_negatives_are_kept():
     assert {985, 999} < set(column_of(text, "pm2_5"))
 
 
+def test_a_monitors_void_hours_are_withdrawn_and_show_its_interval():
+    cells = [5, -999, 6, "", 7]
+    text = "time,pm25\n" + "".join(f"2024-01-31 0{n + 1}:00,{x}\n" for n, x in enumerate(cells))
+    table = table_of(text, role="reference", stamp="end")
+    assert (table.readings.time % 86400 / 3600).tolist() == [0, 2, 4]
+    assert (table.withdrawn % 86400 / 3600).tolist() == [1, 3]
+
+
 def test_rows_left_out_are_counted_with_their_lines_across_blocks(monkeypatch):
     monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 20)
     rows = [

@@ -6,8 +6,9 @@ from starlette.concurrency import run_in_threadpool
 from app.api.auth import Keyed
 from app.api.conventions import Name, example, resource
 from app.api.schemas import READING, RESULT
-from app.api.uploads import MAX_UPLOAD_BYTES, Options, Spool, receive, with_tables
+from app.api.uploads import Options, with_tables
 from app.services import calibrate
+from app.uploads import MAX_UPLOAD_BYTES, Spool, receive
 
 router = resource("Calibrate")
 

@@ -5,9 +5,10 @@ from starlette.concurrency import run_in_threadpool
 
 from app.api.auth import Keyed
 from app.api.conventions import MAX_PAGE, example, resource
-from app.api.uploads import MAX_UPLOAD_BYTES, Options, receive, with_tables
+from app.api.uploads import Options, with_tables
 from app.services import files
 from app.services.files import Preview
+from app.uploads import MAX_UPLOAD_BYTES, receive
 
 router = resource("Files")
 
