@@ -177,6 +177,18 @@ def upgrade() -> None:
     )
     op.create_index("sensors_station_idx", "sensors", ["station"], unique=False)
     op.create_table(
+        "invalid_periods",
+        sa.Column("id", sa.Integer(), sa.Identity(always=False), nullable=False),
+        sa.Column("sensor", sa.Text(collation="C"), nullable=False),
+        sa.Column("since", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["sensor"], ["sensors.id"], name="invalid_periods_sensor_fkey"),
+        sa.PrimaryKeyConstraint("id", name="invalid_periods_pkey"),
+    )
+    op.create_index("invalid_periods_sensor_idx", "invalid_periods", ["sensor"], unique=False)
+    op.create_table(
         "stays",
         sa.Column("place", sa.Text(collation="C"), nullable=False),
         sa.Column("since", sa.DateTime(timezone=True), nullable=False),

@@ -1,0 +1,118 @@
+"""Readings summed up by the hour, in the form that `calibration.means` describes.
+
+Slots come as a frame with `sensor` (its number), `hour`, `start` and `end`, in epoch seconds.
+"""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import polars as pl
+from sqlalchemy import Connection
+
+from app.calibration.channels import PLAUSIBLE
+from app.calibration.means import RESULTS
+from app.calibration.readings import Floats, Ints
+from app.calibration.results import Flags
+from app.db import columns
+from app.db.readings import Stored
+
+_QUARTER = "CASE WHEN time < q1 THEN 1 WHEN time < q2 THEN 2 WHEN time < q3 THEN 4 ELSE 8 END"
+
+
+def _totals(name: str, condition: str = "") -> dict[str, str]:
+    return {f"{name}_{total}": f"{total}({name}) {condition}" for total in ("sum", "count")}
+
+
+# All that the calibrated value's mean needs
+OF_VALUE = {
+    "sent": "count(*)",
+    "first": "date_part('epoch', min(time))",
+    "last": "date_part('epoch', max(time))",
+    "quarters": f"bit_or({_QUARTER}) FILTER (WHERE value IS NOT NULL)",
+    **_totals("value"),
+}
+_OF_ALL = {
+    **OF_VALUE,
+    **_totals("low"),
+    **_totals("high"),
+    "flags": "bit_or(flags::int)",
+    "lowest_version": "min(coalesce(version, 0))",
+    "highest_version": "max(coalesce(version, 0))",
+}
+for _name, (_least, _most) in PLAUSIBLE.items():
+    _plausible = f"{_name} IS NOT NULL AND {_name} BETWEEN {_least} AND {_most}"
+    _OF_ALL |= _totals(_name, f"FILTER (WHERE {_plausible})")
+
+# OFFSET 0 has the times worked out once for each slot, and not for each of its readings.
+SLOTS = """(
+    SELECT slot, sensor::int, to_timestamp(since) AS since, to_timestamp(until) AS until,
+        to_timestamp(hour + 900) AS q1, to_timestamp(hour + 1800) AS q2,
+        to_timestamp(hour + 2700) AS q3
+    FROM unnest(%s::float8[], %s::float8[], %s::float8[], %s::float8[])
+        WITH ORDINALITY AS given (sensor, hour, since, until, slot)
+    OFFSET 0
+) AS slots"""
+
+
+def arrays(slots: pl.DataFrame) -> list[str]:
+    """The parameters of `SLOTS`."""
+    return [columns.array(slots[name].to_numpy()) for name in ("sensor", "hour", "start", "end")]
+
+
+def tally(totals: Mapping[str, str]) -> str:
+    """A lateral subquery that sums up each of `slots`."""
+    return f"""LATERAL (
+        SELECT {", ".join(f"{total} AS {name}" for name, total in totals.items())} FROM readings
+        WHERE sensor = slots.sensor AND time >= slots.since AND time < slots.until
+    ) AS tally"""
+
+
+def selected(totals: Iterable[str]) -> dict[str, str]:
+    return {name: name for name in ("slot", *totals)}
+
+
+def framed(slots: pl.DataFrame, found: Mapping[str, Floats]) -> pl.DataFrame:
+    """The tallies that were found, each beside its slot's `series`, `hour` and `valid`."""
+    totals = pl.DataFrame(dict(found), nan_to_null=True)
+    whole = ("slot", "sent", "quarters", "flags")
+    totals = totals.cast({k: pl.Int64 for k in found if k in whole or k.endswith("_count")})
+    return slots.select("series", "hour", "valid")[totals["slot"] - 1].hstack(totals.drop("slot"))
+
+
+def of_stored(db: Connection, slots: pl.DataFrame) -> pl.DataFrame:
+    """The tally of each slot that has readings."""
+    rest = f"FROM {SLOTS}, {tally(_OF_ALL)} WHERE sent > 0"
+    return framed(slots, columns.fetch(db, selected(_OF_ALL), rest, *arrays(slots)))
+
+
+def of_given(db: Connection, slots: pl.DataFrame, rows: Stored, slot: Ints) -> pl.DataFrame:
+    """The same for readings that differ from the stored ones, each in the slot of this index."""
+    results = rows.results.value, rows.results.low, rows.results.high
+    given: dict[str, Floats | Ints | Flags] = {
+        "slot": slot + 1,
+        "epoch": rows.readings.time,
+        **{name: np.rint(x * 100) for name, x in zip(RESULTS, results, strict=True)},
+        "flags": rows.results.flags,
+        "version": rows.version,
+        # unnest pads an empty array with NULL.
+        **{name: rows.readings.channels.get(name, np.empty(0)) for name in PLAUSIBLE},
+    }
+    rest = f"""FROM {SLOTS} JOIN (
+        SELECT *, to_timestamp(epoch) AS time
+        FROM unnest({", ".join(["%s::float8[]"] * len(given))}) AS given ({", ".join(given)})
+    ) AS readings USING (slot) GROUP BY slot"""
+    parameters = *arrays(slots), *map(columns.array, given.values())
+    return framed(slots, columns.fetch(db, {"slot": "slot"} | _OF_ALL, rest, *parameters))
+
+
+def extents(db: Connection, sensor: Ints, start: Floats, end: Floats) -> tuple[Floats, Floats]:
+    """The time of each sensor's first and last reading in its range, or NaN."""
+    among = """FROM readings WHERE sensor = asked.sensor::int
+        AND time >= to_timestamp(since) AND time < to_timestamp(until)"""
+    ends = {end: f"SELECT date_part('epoch', {end}(time)) {among}" for end in ("min", "max")}
+    rest = """FROM unnest(%s::float8[], %s::float8[], %s::float8[])
+        WITH ORDINALITY AS asked (sensor, since, until, position)"""
+    parameters = columns.array(sensor), columns.array(start), columns.array(end)
+    found = columns.fetch(db, {"position": "position"} | ends, rest, *parameters)
+    order = found["position"].argsort()
+    return found["min"][order], found["max"][order]

@@ -1,0 +1,40 @@
+"""Frames whose columns differ as one file, in constant memory."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+import polars as pl
+
+from app.formats import arrow
+from app.formats.writer import Format, write_csv
+
+
+def export(
+    frames: Iterable[pl.DataFrame],
+    order: Callable[[Sequence[str]], Sequence[str]],
+    kind: Format,
+    out: IO[bytes],
+) -> None:
+    """Writes CSV, Parquet or Arrow with every column that any frame has, in this order."""
+    schema: dict[str, pl.DataType] = {}
+    # The columns are known only after the last frame, so the frames wait on disk.
+    with TemporaryDirectory(prefix="pmcal-") as folder:
+        paths = []
+        for index, frame in enumerate(frames):
+            paths.append(Path(folder, f"{index}.parquet"))
+            frame.write_parquet(paths[-1], compression="lz4", statistics=False)
+            schema |= frame.schema
+        schema = {name: schema[name] for name in order(list(schema))}
+
+        def scan(*paths: Path) -> pl.LazyFrame:
+            return pl.scan_parquet(list(paths), schema=schema, missing_columns="insert", glob=False)
+
+        if kind is Format.PARQUET:
+            scan(*paths).sink_parquet(out)
+        elif kind is Format.ARROW:
+            arrow.write_stream((scan(path).collect() for path in paths), out)
+        else:
+            for index, path in enumerate(paths):
+                write_csv(scan(path).collect(), out, header=not index)

@@ -1,0 +1,278 @@
+import io
+from datetime import datetime, timedelta
+
+import polars as pl
+import pytest
+
+from app.cli.site import build
+from app.db.engine import transaction
+from app.errors import Unavailable
+from app.services import history
+from app.settings import Settings
+from tests.client import Client, ok, refusal
+
+VALUE = "pm2_5_calibrated"
+NOON = "2024-05-01T12:00:00Z"
+
+
+def send(client, sensor, start, values, minutes=10, **more):
+    """Readings that the preset calibrates to these values. None is a missed one."""
+    first = datetime.fromisoformat(start)
+    rows = [
+        {"sensor": sensor, "time": (first + timedelta(minutes=minutes * at)).isoformat()}
+        | {"pm2_5_cf1": round((value - 1.44) / 0.524, 3), "humidity": 50}
+        | more
+        for at, value in enumerate(values)
+        if value is not None
+    ]
+    return ok(client.post("/v1/readings", json=rows))
+
+
+def fields(rows, *names):
+    return [row[names[0]] if len(names) == 1 else tuple(row[n] for n in names) for row in rows]
+
+
+def pages(client, path, **query):
+    items = []
+    while True:
+        page = ok(client.get(path, params=query))
+        items += page["items"]
+        if not page["next"]:
+            return items
+        query["cursor"] = page["next"]
+
+
+@pytest.fixture
+def gateway(admin):
+    admin.station("puli", "America/Denver")
+    admin.preset()
+    return admin.with_key("ingest", "puli")
+
+
+def test_an_hour_needs_a_value_in_three_quarters(admin, gateway):
+    send(gateway, "a", NOON, [10, 20, 30, None, 10, 10, None, None], minutes=15)
+    send(gateway, "a", "2024-05-01T13:30:00Z", [10, 10], minutes=15, pm2_5_cf1=None)
+    hours = admin.readings("a", interval="hour")
+    assert fields(hours, "time", VALUE, "count", "completeness", "flags", "model_version") == [
+        (NOON, 20, 3, 0.75, [], 1),
+        ("2024-05-01T13:00:00Z", None, 4, 0.5, ["missing_input"], 1),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("minutes", "sent", "means"),
+    [
+        (60, [10, None, 20, 30], [10, 20, 30]),
+        (30, [10, 20, 10, None, 20, 30], [15, None, 25]),
+        (20, [10, 20, 30, 10, 10, None, 5, 5, 5], [20, None, 5]),
+        (1, [10] * 60 + [None] * 90 + [20], [10, None]),
+    ],
+)
+def test_a_sender_is_held_to_its_own_pace_whatever_range_is_asked(
+    admin, gateway, minutes, sent, means
+):
+    send(gateway, "a", NOON, sent, minutes)
+    hours = admin.readings("a", interval="hour")
+    assert fields(hours, VALUE) == means
+    for hour in hours:
+        end = datetime.fromisoformat(hour["time"]) + timedelta(seconds=1)
+        alone = {"from": hour["time"], "to": int(end.timestamp() * 1000)}
+        assert admin.readings("a", interval="hour", **alone) == [hour]
+
+
+def test_implausible_channel_values_stay_out_of_the_mean(admin, gateway):
+    for minute, temperature in enumerate([20, 6553.5, 22, -144.7]):
+        send(gateway, "a", f"2024-05-01T12:{15 * minute:02}:00Z", [10], temperature=temperature)
+    for interval in ("hour", "day"):
+        assert fields(admin.readings("a", interval=interval), "temperature") == [21]
+
+
+@pytest.mark.parametrize(
+    ("zone", "start", "hours", "following"),
+    [
+        ("America/Denver", "2024-11-03T06:00:00Z", 25, "2024-11-04T07:00:00Z"),
+        ("America/Denver", "2024-03-10T07:00:00Z", 23, "2024-03-11T06:00:00Z"),
+        ("Asia/Kolkata", "2024-05-01T18:30:00Z", 24, "2024-05-02T18:30:00Z"),
+        ("-05:00", "2024-07-01T05:00:00Z", 24, "2024-07-02T05:00:00Z"),
+    ],
+)
+def test_hours_and_days_are_on_the_stations_clock(admin, gateway, zone, start, hours, following):
+    admin.station("puli", zone)
+    send(gateway, "a", start, [10] * (hours * 6 + 2))
+    by_hour = admin.readings("a", interval="hour")
+    assert (by_hour[0]["time"], fields(by_hour, VALUE)) == (start, [10] * hours + [None])
+    assert fields(admin.readings("a", interval="day"), "time", VALUE, "count", "completeness") == [
+        (start, 10, hours * 6, 1),
+        (following, None, 2, 0),
+    ]
+
+
+@pytest.mark.parametrize(("hours", "mean"), [(18, 11), (17, None)])
+def test_a_day_needs_18_hours_and_each_weighs_the_same(admin, gateway, hours, mean):
+    send(gateway, "a", "2024-05-01T06:00:00Z", [28] * 60, minutes=1)
+    send(gateway, "a", "2024-05-01T07:00:00Z", [10] * (hours - 1) * 4, minutes=15)
+    assert fields(admin.readings("a", interval="day"), VALUE) == [mean]
+
+
+def test_a_mean_of_two_versions_names_neither(admin, gateway):
+    send(gateway, "a", NOON, [10] * 9)
+    admin.preset(name="nilson_2022")
+    send(gateway, "a", "2024-05-01T13:30:00Z", [10] * 9)
+    assert fields(admin.readings("a", interval="hour"), "model_version") == [1, None, 2]
+
+
+@pytest.mark.parametrize(("interval", "count"), [("raw", 100), ("hour", 50), ("day", 3)])
+def test_many_sensors_come_in_one_request_and_pages_lose_nothing(admin, gateway, interval, count):
+    for sensor in ("b", "a", "c"):
+        send(gateway, sensor, NOON, range(2, 102), minutes=30)
+    each = {sensor: admin.readings(sensor, interval=interval) for sensor in "abc"}
+    assert len(each["a"]) == count
+    query = {"interval": interval, "limit": count * 2 // 3}
+    assert pages(admin, "/v1/readings", sensor="c,a", **query) == each["a"] + each["c"]
+    assert pages(admin, "/v1/readings", station="puli", **query) == sum(each.values(), [])  # noqa: RUF017
+
+
+def test_a_key_reads_only_its_own_stations_series(admin, gateway):
+    send(gateway, "a", NOON, [10])
+    admin.station("other")
+    reader = admin.with_key("read", "other")
+    for path in ("/v1/sensors/a/readings", "/v1/readings?sensor=a", "/v1/readings?station=puli"):
+        refusal(reader.get(path), 403)
+        refusal(gateway.get(path), 403)
+    assert ok(reader.get("/v1/readings")) == {"items": [], "next": None}
+    assert "`station=`" in refusal(admin.get("/v1/readings"), 422)
+    assert "no sensor 'b'" in refusal(admin.get("/v1/readings?sensor=a,b"), 404)
+    assert "cursor" in refusal(admin.get("/v1/sensors/a/readings?cursor=a~x"), 422)
+
+
+@pytest.mark.parametrize("interval", ["raw", "hour", "day"])
+def test_a_table_has_every_row_and_channel_of_a_long_range(admin, gateway, monkeypatch, interval):
+    monkeypatch.setattr(history, "ROWS", 7)
+    monkeypatch.setattr(history, "HOURS", 24)
+    send(gateway, "a", NOON, [10] * 30, minutes=60)
+    send(gateway, "a", "2024-05-09T12:00:00Z", [20], temperature=21)
+    path, rows = (
+        f"/v1/sensors/a/readings?interval={interval}&limit=2",
+        admin.readings("a", interval=interval),
+    )
+    tables = [
+        pl.read_csv(admin.get(path, headers={"accept": "text/csv"}).content),
+        pl.read_parquet(admin.get(f"{path}&format=parquet").content),
+        pl.read_ipc_stream(io.BytesIO(admin.get(f"{path}&format=arrow").content)),
+    ]
+    for table in tables:
+        assert table.columns == list(rows[0])
+        assert table.select(VALUE, "temperature").rows() == fields(rows, VALUE, "temperature")
+    assert admin.get(f"{path}&format=csv&to=2020-01-01").text.startswith("time,sensor,pm2_5_cal")
+
+
+def test_an_export_that_fails_midway_is_an_error_and_not_a_short_file(admin, gateway, monkeypatch):
+    send(gateway, "a", NOON, [10] * 9)
+    whole = history.raw
+
+    def interrupted(span, size, **options):
+        yield next(whole(span, 3, **options))
+        raise Unavailable("The database cannot be used right now.")
+
+    monkeypatch.setattr(history, "raw", interrupted)
+    refusal(admin.get("/v1/sensors/a/readings?format=csv"), 503)
+
+
+def test_an_invalid_period_leaves_the_means_until_it_is_lifted(admin, gateway):
+    send(gateway, "a", NOON, [10] * 5 + [400] * 7)
+    before = admin.readings("a", interval="hour")
+    path = "/v1/sensors/a/invalid-periods"
+    asked = {"from": "2024-05-01T06:50", "to": "2024-05-01T14:00:00Z", "reason": "=barbecue()"}
+    mark = ok(admin.post(path, json=asked))
+    assert (mark["from"], mark["to"]) == ("2024-05-01T12:50:00Z", asked["to"])
+    assert ok(admin.post(path, json=asked)) == mark
+    assert ok(admin.get(path))["items"] == [mark]
+
+    hours = admin.readings("a", interval="hour")
+    assert fields(hours, VALUE, "count", "invalid_count") == [(10, 5, 1), (None, 0, 6)]
+    assert fields(hours, "pm2_5_cf1") == [16.336, None]
+    raw = fields(admin.readings("a"), VALUE, "invalid")
+    assert raw == [(10, None)] * 5 + [(400, "=barbecue()")] * 7
+    assert admin.get("/v1/sensors/a/readings?format=csv").text.endswith(",'=barbecue()\n")
+    assert sum(map(len, history.valid_readings("a", 0, 2e9))) == 5
+    assert history.hourly(["a"], 0, 2e9).count.tolist() == [5, 0]
+
+    ok(admin.delete(f"{path}/{mark['id']}"))
+    assert admin.readings("a", interval="hour") == before
+    refusal(admin.delete(f"{path}/{mark['id']}"), 404)
+    events = ok(admin.get("/v1/events"))["items"][:2]
+    assert fields(events, "action") == ["period.restored", "period.invalidated"]
+
+
+def test_marks_may_overlap_and_go_on(admin, gateway):
+    send(gateway, "a", NOON, [10] * 6)
+    for start, end, reason in [
+        ("12:10", "12:30", "x"),
+        ("12:20", "12:40", "y"),
+        ("12:50", "", "z"),
+    ]:
+        period = {"from": f"2024-05-01T{start}Z", "to": f"2024-05-01T{end}Z" if end else None}
+        ok(admin.post("/v1/sensors/a/invalid-periods", json=period | {"reason": reason}))
+    assert fields(admin.readings("a"), "invalid") == [None, "x", "x", "y", None, "z"]
+
+
+def test_a_mark_needs_an_admin_a_reason_and_a_period(admin, gateway):
+    send(gateway, "a", NOON, [10])
+    path, asked = "/v1/sensors/a/invalid-periods", {"from": NOON, "reason": "Indoors"}
+    refusal(admin.with_key("read").post(path, json=asked), 403)
+    assert "reason" in refusal(admin.post(path, json=asked | {"reason": " "}), 422)
+    assert "from" in refusal(admin.post(path, json={"reason": "Indoors"}), 422)
+    assert "empty" in refusal(admin.post(path, json=asked | {"to": NOON}), 422)
+
+
+def test_a_places_series_runs_on_across_a_replacement(admin, gateway, time_machine):
+    ok(admin.put("/v1/sensors/old", json={"station": "puli", "place": "roof"}))
+    time_machine.move_to(datetime.fromisoformat("2024-05-01T13:30:00Z"), tick=False)
+    ok(admin.put("/v1/sensors/new", json={"station": "puli", "place": "roof"}))
+    send(gateway, "old", NOON, [10] * 18)
+    send(gateway, "new", NOON, [20] * 18)
+    path = "/v1/places/roof/readings"
+    assert fields(pages(admin, path, limit=4), "sensor") == ["old"] * 9 + ["new"] * 9
+    hours = pages(admin, path, interval="hour", limit=2)
+    assert fields(hours, "place", VALUE) == [("roof", 10), ("roof", 15), ("roof", 20)]
+
+
+@pytest.mark.parametrize("interval", ["raw", "hour", "day"])
+def test_what_was_published_can_be_shown_after_a_recalibration(admin, interval):
+    admin.station("puli")
+    gateway = admin.with_key("ingest", "puli")
+    admin.preset()
+    send(gateway, "a", "2024-05-01T00:00:00Z", range(2, 200), temperature=20)
+    with transaction() as db:
+        db.exec_driver_sql(
+            "UPDATE readings SET value = NULL, flags = 1, version = NULL, first_version = NULL"
+            " WHERE time < '2024-05-01T02:20Z'"
+        )
+    published = admin.readings("a", interval=interval)
+    with transaction() as db:
+        db.exec_driver_sql(
+            "UPDATE readings SET value = 700, flags = 0, version = 2"
+            " WHERE time < '2024-05-02T03:30Z'"
+        )
+    assert admin.readings("a", interval=interval)[0][VALUE] == 7
+    assert admin.readings("a", interval=interval, as_published=True) == published
+    assert published[0]["flags"] == ["no_model"]
+
+
+def test_only_listed_origins_may_read_from_a_browser(admin):
+    asks = {
+        "access-control-request-method": "GET",
+        "access-control-request-headers": "authorization",
+    }
+    opened = Client(build(Settings(cors_origins="https://map.example")), admin.key)
+
+    def allowed(client, origin):
+        replies = [
+            client.options("/v1/readings", headers={"origin": origin} | asks),
+            client.get("/v1/sensors", headers={"origin": origin}),
+        ]
+        return {reply.headers.get("access-control-allow-origin") for reply in replies}
+
+    assert allowed(opened, "https://map.example") == {"https://map.example"}
+    assert allowed(opened, "https://other.example") == {None}
+    assert allowed(admin, "https://map.example") == {None}
