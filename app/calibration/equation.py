@@ -68,7 +68,7 @@ def equation(steps: Steps, gains: Mapping[str, float] | None = None) -> str | No
             continue
         last = _sum(step, args) if isinstance(step, Linear) else _operation(step, args)
         # A name such as n0_3-n0_5 is a formula already.
-        named = step.name.isidentifier() and (uses[step.name] > 1 or len(last.text) > INLINE)
+        named = len(last.text) > INLINE or (uses[step.name] > 1 and step.name.isidentifier())
         if named and step is not steps[-1]:
             lines.append(f"{step.name} = {last.text}")
         written[step.name] = Expression(step.name) if named else last
@@ -81,7 +81,8 @@ def equation(steps: Steps, gains: Mapping[str, float] | None = None) -> str | No
 
 
 def _number(value: float) -> str:
-    return f"{value + 0.0:.{DIGITS}g}".replace("-", "−")
+    rounded = float(f"{value:.{DIGITS}g}") + 0.0  # adding zero drops the sign of −0
+    return str(rounded).removesuffix(".0").replace("-", "−")
 
 
 def _atom(arg: str | float) -> Expression:
@@ -93,9 +94,9 @@ def _atom(arg: str | float) -> Expression:
 def _operation(step: Arithmetic, args: list[Expression]) -> Expression:
     if step.op not in _INFIX:
         return Expression(f"{_SHORT.get(step.op, step.op)}({', '.join(a.text for a in args)})")
+    if (step.op, step.args[1]) in (("power", 2), ("multiply", step.args[0])):
+        return Expression(f"{args[0].within(Binding.ATOM)}²", Binding.POWER)
     layout, binding, needed = _INFIX[step.op]
-    if step.op == "power" and step.args[1] == 2:
-        layout = "{}²"
     return Expression(layout.format(*map(Expression.within, args, needed)), binding)
 
 

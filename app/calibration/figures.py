@@ -10,7 +10,6 @@ from app.calibration.channels import PARTICLES, WEATHER
 from app.calibration.evaluate import evaluate
 from app.calibration.methods.terms import leading
 from app.calibration.readings import Floats, Pairs, Readings
-from app.calibration.results import Results
 
 MAX_POINTS = 2000
 CURVE_POINTS = 121
@@ -84,22 +83,18 @@ def curves(artifact: Artifact, pairs: Pairs) -> list[Curve]:
     channels[channel] = raw
     time = np.full_like(raw, np.median(pairs.time) if len(pairs) else np.nan)
 
-    def curve(humidity: float | None) -> Curve:
+    def draw(humidity: float | None) -> Curve:
         weather = {} if humidity is None else {"humidity": np.full_like(raw, humidity)}
         served = evaluate(artifact, Readings.unnamed(time, channels | weather))
-        return _curve(channel, humidity, raw, served)
+        raws, value, low, high = map(_series, (raw, served.value, served.low, served.high))
+        return Curve(channel=channel, humidity=humidity, raw=raws, value=value, low=low, high=high)
 
-    if "humidity" not in form.inputs:
-        return [curve(None)]
-    if "humidity" not in known:
-        return [curve(humidity) for humidity in USUAL_HUMIDITIES]
-    humidities = np.quantile(known["humidity"].clip(0, 100), [0.1, 0.5, 0.9]).round()
-    return [curve(humidity) for humidity in np.unique(humidities)]
-
-
-def _curve(channel: str, humidity: float | None, raw: Floats, served: Results) -> Curve:
-    raws, value, low, high = map(_series, (raw, served.value, served.low, served.high))
-    return Curve(channel=channel, humidity=humidity, raw=raws, value=value, low=low, high=high)
+    humidities = USUAL_HUMIDITIES
+    if "humidity" in known:
+        humidities = np.unique(np.quantile(known["humidity"], [0.1, 0.5, 0.9]).round()).tolist()
+    drawn = map(draw, humidities) if "humidity" in form.inputs else [draw(None)]
+    # Without data, nothing says what is typical of a model's other inputs.
+    return [curve for curve in drawn if any(curve.value)]
 
 
 def _series(values: Floats) -> Series:

@@ -25,6 +25,8 @@ MAX_DEPTH = 32
 # Trees times rows that are walked at a time, to stay in the processor's cache
 WALKS = 12_000
 
+Name = Annotated[str, Field(min_length=1, max_length=64)]
+
 
 class Part(BaseModel):
     """A piece of an artifact: immutable, finite, and with no unknown fields."""
@@ -56,7 +58,7 @@ _BINARY: dict[str, Callable[..., Any]] = {
 class Arithmetic(Part):
     """One elementwise operation on named columns and constants."""
 
-    name: str
+    name: Name
     op: Literal[
         "add", "subtract", "multiply", "divide", "minimum", "maximum", "power",
         "sqrt", "exp", "log", "sigmoid",
@@ -79,7 +81,7 @@ class Arithmetic(Part):
 class Linear(Part):
     """intercept + weights[0]·args[0] + weights[1]·args[1] + ..., summed from the left."""
 
-    name: str
+    name: Name
     op: Literal["linear"] = "linear"
     args: tuple[str, ...] = Field(min_length=1, max_length=MAX_ARGS)
     weights: tuple[float, ...]
@@ -128,7 +130,7 @@ class Lookup(Part):
     From one breakpoint to the next it holds the first one's value (`step`) or joins them (`line`).
     """
 
-    name: str
+    name: Name
     op: Literal["lookup"] = "lookup"
     args: tuple[str]
     breakpoints: Breakpoints
@@ -155,7 +157,7 @@ class Lookup(Part):
 class Grid(Part):
     """A `step` lookup on two columns: values[i][j] holds from their breakpoints i and j on."""
 
-    name: str
+    name: Name
     op: Literal["grid"] = "grid"
     args: tuple[str, str]
     breakpoints: tuple[Breakpoints, Breakpoints]
@@ -233,7 +235,7 @@ class _Forest:
 class Trees(Part):
     """The sum of the leaves that a row reaches, from the first tree to the last."""
 
-    name: str
+    name: Name
     op: Literal["trees"] = "trees"
     args: tuple[str, ...] = Field(min_length=1, max_length=MAX_ARGS)
     trees: tuple[Tree, ...] = Field(min_length=1, max_length=MAX_TREES)

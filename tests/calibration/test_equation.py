@@ -39,6 +39,12 @@ def test_gains_are_part_of_the_equation():
     assert "sensor  gain\na       1.25" in text
 
 
+def test_a_step_that_is_used_twice_cannot_double_the_text_for_ever():
+    steps = [Arithmetic(name="a-b", op="add", args=("pm1", 1))]
+    steps += [Arithmetic(name="a-b", op="add", args=("a-b", "a-b"))] * 100
+    assert len(equation(steps)) < 10_000
+
+
 def test_trees_and_networks_have_none():
     leaf = Trees(name="t", args=["pm1"], trees=[{"args": [-1], "numbers": [1]}])
     assert equation([leaf]) is None
