@@ -19,6 +19,8 @@ from app.errors import Invalid
 
 # By how much a model's RMSE must be below a constant's
 SKILL = 0.15
+# The share of the pairs that may be freaks, which cannot hide a model's skill
+FREAKS = 0.005
 # RMSEs within this share of each other are a tie, which the model with newer data wins.
 TIE = 0.05
 # A model whose RMSE is this share above the raw sensor's in every fold makes things worse.
@@ -71,10 +73,12 @@ def judge(candidate: Trained, incumbent: Incumbent | None) -> Verdict:
             "Train it on a dataset, or activate it yourself.",
         )
     constants = [np.full(len(fold.test), fold.train.reference.mean()) for fold in validation.folds]
-    alone = _contest(validation, np.concatenate(constants))
+    constant = np.concatenate(constants)
+    alone = _contest(validation, constant)
     if alone is None:
         return Verdict(False, "It gives no value for any held-out pair, so it cannot be scored.")
-    if alone.candidate >= (1 - SKILL) * alone.rival:
+    calm = _contest(validation, constant, ~_freaks(validation)) or alone
+    if all(c.candidate >= (1 - SKILL) * c.rival for c in (alone, calm)):
         return Verdict(
             False,
             f"It has no skill: a model must be {SKILL:.0%} better than a constant. "
@@ -85,6 +89,13 @@ def judge(candidate: Trained, incumbent: Incumbent | None) -> Verdict:
     if incumbent is not None:
         return _against(incumbent, candidate, validation)
     return Verdict(True, f"No model was active. {alone.told()}")
+
+
+def _freaks(validation: Validation) -> Mask:
+    """The worst misses. One hour of smoke at one inlet alone can outweigh a clean month."""
+    misses = np.abs(validation.results.value - validation.held_out.reference)
+    freaks: Mask = misses > np.nanquantile(misses, 1 - FREAKS)
+    return freaks
 
 
 def _spoils(validation: Validation) -> bool:

@@ -45,7 +45,7 @@ def train(
     progress(share)
     # A faulty unit is reported, and is no measure of the model.
     sound = ~of_units(pairs, fitted.gains.disagreeing)
-    splits = [Split(s.train, s.test & sound) for s in splits if (s.test & sound).any()]
+    splits = [Split(s.train, s.test & sound) for s in splits if (s.test & sound).any()] or splits
     validation = validate(recipe, pairs, splits, lambda done: progress(share + done * (1 - share)))
     artifact = with_doubts(with_intervals(fitted.artifact, validation), pairs[~sound])
     return Trained(artifact, fitted.details, pairs, validation, recipe)

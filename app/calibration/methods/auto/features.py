@@ -22,8 +22,8 @@ DAMP = 50.0
 TRACE = 0.01
 # A ratio that varies by less than this share of itself is a copy of the primary channel.
 COPY = 0.005
-# Over fewer days than this, the season cannot be told from drift.
-SEASON_DAYS = 330
+# Over fewer years than this, the season cannot be told from drift at all.
+SEASON_YEARS = 0.9
 # Rows with which an input counts even if most others lack it: two weeks of hours
 PLENTY = 336
 
@@ -81,8 +81,10 @@ def _cycles(sample: Sample) -> Iterator[Feature]:
         for wave in _waves(hours / 24, harmonics=2):
             step = Lookup(name="daily", args=("hour",), breakpoints=hours, values=wave)
             yield _feature(sample, "hour", [step], Prior(offset=0.03), scale=1)
-    if np.ptp(sample.time) >= SEASON_DAYS * DAY and len(np.unique(sample.columns["month"])) >= 9:
-        days = np.linspace(1, 367, 13)
+    years = np.ptp(sample.time) / DAY / 365
+    if years >= SEASON_YEARS and len(np.unique(sample.columns["month"])) >= 9:
+        # Only a season that has come twice is surely one.
+        prior, days = Prior(gain=0.015 * min(years, 2) ** 2), np.linspace(1, 367, 13)
         for wave in _waves((days - 1) / 366, harmonics=1):
             step = Lookup(
                 name="seasonal",
@@ -91,7 +93,7 @@ def _cycles(sample: Sample) -> Iterator[Feature]:
                 values=wave,
                 between="line",
             )
-            yield _feature(sample, "day_of_year", [step], Prior(gain=0.015), scale=1)
+            yield _feature(sample, "day_of_year", [step], prior, scale=1)
 
 
 def _waves(turns: Floats, harmonics: int) -> list[Floats]:

@@ -26,8 +26,11 @@ CONSTANT_SPELL, GAIN_SPELL = 0.05, 0.03
 NOISE_GROWTH = 0.75
 # Errors last: about this many hours of pairs tell as much as one independent pair.
 ECHO_HOURS = 10
-# In standard deviations. A row's pull is level beyond the first (Huber), and fades past the second.
-OUTLYING, ABSURD = 2.0, 12.0
+# Beyond this many standard deviations a row's pull grows no more (Huber's loss).
+OUTLYING = 2.0
+# Where fit and reference differ by more than this factor, one of them saw something that the other
+# could not, and the row's pull fades. Smoke is off by less.
+ABSURD = 3.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +85,7 @@ def fit_model(sample: Sample, horizon: float) -> Model:
     curve, fitted = line[1] * x, line[0] + line[1] * x
     # The second pass knows the curve that the factor scales, and tells outliers from drift.
     for _ in range(2):
-        precision = independence * _precision(y - fitted, x)
+        precision = independence * _precision(x, y, fitted)
         table = np.column_stack([tabulate(curve), x])
         found = track(table, y, precision, sample.time, beliefs, horizon)
         coefficients, fitted = found.coefficients[:-1], found.fitted
@@ -120,18 +123,19 @@ def _robust_line(x: Floats, y: Floats) -> Floats:
     table = np.column_stack([np.ones(len(x)), x])
     line = np.array([0.0, np.median(y) / max(np.median(x), 0.1)])
     for _ in range(5):
-        root = np.sqrt(_precision(y - table @ line, x))
+        root = np.sqrt(_precision(x, y, table @ line))
         line = np.linalg.lstsq(table * root[:, None], y * root)[0]
     return line
 
 
-def _precision(errors: Floats, x: Floats) -> Floats:
+def _precision(x: Floats, y: Floats, fitted: Floats) -> Floats:
     """One over each row's variance, which is taken as larger for an outlier."""
     growth = (0.5 + x) ** NOISE_GROWTH
-    size = np.abs(errors) / np.sqrt(growth)
+    size = np.abs(y - fitted) / np.sqrt(growth)
     # 1.48 times the median size is the standard deviation of normal errors.
     noise = max(1.48 * np.median(size), 0.005)
-    doubt = np.maximum(size / noise / OUTLYING, 1) * np.maximum(size / noise / ABSURD, 1) ** 2
+    lesser, greater = 0.5 + np.sort([y, fitted], axis=0).clip(0)
+    doubt = np.maximum(size / noise / OUTLYING, 1) * np.maximum(greater / lesser / ABSURD, 1) ** 4
     precision: Floats = 1 / (noise**2 * growth * doubt)
     return precision
 
