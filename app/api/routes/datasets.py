@@ -5,7 +5,6 @@ from starlette.concurrency import run_in_threadpool
 
 from app.api.auth import Keyed
 from app.api.conventions import Name, Number, Paged, example, json_response, listing, resource
-from app.api.uploads import MAX_UPLOAD_BYTES, receive
 from app.db.datasets import Summary
 from app.db.paging import Page
 from app.formats.options import ReadOptions
@@ -13,6 +12,7 @@ from app.formats.writer import Format, encode, json_rows, readings_frame
 from app.services import datasets
 from app.services.dataset_options import PairingOptions, UploadOptions
 from app.services.datasets import Dataset
+from app.uploads import MAX_UPLOAD_BYTES, receive
 
 router = resource("Datasets")
 

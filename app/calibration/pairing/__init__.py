@@ -100,6 +100,12 @@ def _monitor(logs: Sequence[Log]) -> Unit:
             f"{daily[True]} holds daily values and {daily[False]} does not. "
             "Make a dataset with each."
         )
+    for log in logs:
+        if log.interval and HOUR + QUARTER < log.interval < DAY - HOUR:
+            raise Invalid(
+                f"{log.file or 'The reference'} holds means over {log.interval / HOUR:g} hours. "
+                "Send hourly or finer values, or daily ones."
+            )
     return Unit.of("", whole(logs))
 
 
@@ -177,10 +183,15 @@ def _exclude(sides: Sides, periods: Sequence[Exclusion]) -> None:
 
 def _on_common_intervals(sides: Sides, timezone: str) -> Sides:
     """Where either side is daily both become so, on the reference's days if it has its own."""
+    hourly = {name: x for name, x in sides.items() if x[0].seconds == x[1].seconds == HOUR}
+    covered = {name: len(means.time) * means.seconds for name, (means, _) in sides.items()}
+    # A unit with a few stray rows looks daily too, and must not coarsen the others.
+    if sum(covered[name] for name in hourly) > 0.75 * sum(covered.values()):
+        for name in sides.keys() - hourly.keys():
+            sides[name][0].leave_out(np.isfinite(sides[name][0].time), Reason.UNPAIRED)
+        return hourly
     sensors, monitors = zip(*sides.values(), strict=True)
     daily = [x for x in monitors if x.seconds == DAY] or [x for x in sensors if x.seconds == DAY]
-    if not daily:
-        return sides
     starts: list[float] = []
     for start in np.unique(np.concatenate([means.time for means in daily])).tolist():
         if not starts or interval_of(start - starts[-1]) == DAY:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, islice
 
 import numpy as np
 
@@ -104,20 +104,29 @@ def sort_into_units(logs: Sequence[Log]) -> dict[str, list[Part]]:
         for part in _by_sensor(log):
             (weather if log.weather_only else units[part.name]).append(part)
     unnamed = units.pop("", [])
-    if not units and len(_chains(unnamed)) == 1:
-        units[""] = unnamed
+    if units or any(_chains(unnamed)):
+        units.update(_named_after_files(unnamed, set(units)))
     else:
-        families = defaultdict(list)
-        for part in unnamed:
-            families[_stem(part.log.file)].append(part)
-        for stem, family in families.items():
-            for chain in _chains(family):
-                names = (stem if n == 1 else f"{stem}-{n}" for n in count(1))
-                units[next(name for name in names if name not in units)] = chain
+        units[""] = unnamed
     _check_count(len(units))
     for part, name in [(part, _host(part, units)) for part in weather]:
         units[name].append(part)
     return dict(sorted(units.items()))
+
+
+def _named_after_files(parts: Sequence[Part], taken: set[str]) -> dict[str, list[Part]]:
+    families = defaultdict(list)
+    for part in parts:
+        families[_stem(part.log.file)].append(part)
+    units = defaultdict(list)
+    for stem, family in families.items():
+        names = (f"{stem}-{n}" if n > 1 else stem for n in count(1))
+        free = list(islice((name for name in names if name not in taken), len(family)))
+        for part, chain in zip(family, _chains(family), strict=True):
+            units[free[chain]].append(part)
+            taken.add(free[chain])
+            _check_count(len(units))
+    return units
 
 
 def _check_count(units: int) -> None:
@@ -138,19 +147,15 @@ def _by_sensor(part: Part) -> Iterator[Part]:
         yield replace(part, name=name, rows=rows[code])
 
 
-def _chains(parts: Sequence[Part]) -> list[list[Part]]:
-    """The parts in groups, in none of which two are rivals."""
-    spans = [(time.min(), time.max()) for time in (part.time for part in parts)]
-    chains: list[list[int]] = []
+def _chains(parts: Sequence[Part]) -> Iterator[int]:
+    """For each part in turn, the first chain that holds none of its rivals."""
+    spans = np.array([(time.min(), time.max()) for time in (part.time for part in parts)])
+    chains = np.zeros(len(parts), np.int64)
     for n, (start, end) in enumerate(spans):
-        for chain in chains:
-            near = (parts[m] for m in chain if spans[m][0] <= end and start <= spans[m][1])
-            if not any(_rivals(parts[n], other) for other in near):
-                chain.append(n)
-                break
-        else:
-            chains.append([n])
-    return [[parts[n] for n in chain] for chain in chains]
+        near = np.flatnonzero((spans[:n, 0] <= end) & (start <= spans[:n, 1]))
+        while any(_rivals(parts[n], parts[m]) for m in near[chains[near] == chains[n]]):
+            chains[n] += 1
+        yield int(chains[n])
 
 
 def _rivals(one: Part, other: Part) -> bool:

@@ -123,6 +123,18 @@ def test_a_daily_sensor_meets_the_reference_s_daily_means():
     assert paired(log(pairs.time, reference=means, pm2_5=pm(pairs)))[1].interval == "day"
 
 
+def test_a_unit_with_a_few_stray_rows_does_not_make_the_dataset_daily():
+    stray = log(TIME[[3, 90]], sensor="stray", reference=AIR[:2], pm2_5=AIR[:2])
+    _, report = paired([log(TIME, sensor="a", reference=AIR, pm2_5=AIR), stray])
+    assert (report.interval, report.rows, left_out(report)) == ("hour", 240, {"unpaired": 2})
+    assert report.warnings == ["Sensor stray has no usable pm2_5 beside the reference."]
+
+
+def test_a_reference_of_eight_hour_means_is_refused():
+    with pytest.raises(Invalid, match="means over 8 hours"):
+        paired(log(TIME, pm2_5=AIR), log(TIME[::8], reference=AIR[::8], interval=8 * HOUR))
+
+
 def test_daily_and_hourly_references_are_not_mixed():
     with pytest.raises(Invalid, match=r"filters\.csv holds daily values"):
         paired(log(TIME, pm2_5=AIR), [MONITOR, log(TIME[::24], "filters.csv", reference=AIR[:10])])
