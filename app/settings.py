@@ -2,8 +2,9 @@
 
 import os
 from pathlib import Path
+from typing import Literal
 
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app.errors import Invalid
@@ -27,6 +28,13 @@ class Settings(BaseSettings):
     cors_origins: str = Field("", description="Origins whose pages may call the API, by commas.")
     worker_jobs: int = Field(2, ge=1, le=64, description="Jobs that a worker runs at once.")
     job_seconds: float = Field(6 * 3600, gt=0, description="A job's time limit.")
+    retention_days: int | None = Field(None, ge=1, le=36_500, description="Unset keeps all.")
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().resolve()
 
 
 def load(**options: object) -> Settings:

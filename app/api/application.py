@@ -10,8 +10,10 @@ from starlette.types import ASGIApp
 
 from app import __version__
 from app.api import problems, routes
+from app.api.bodies import Budgeted
 from app.api.conventions import MAX_JSON_BYTES
 from app.api.express import Express
+from app.api.observation import Observed
 from app.settings import Settings
 
 MODULES = [
@@ -39,7 +41,7 @@ def build_api() -> FastAPI:
 def wrap(api: FastAPI, settings: Settings) -> ASGIApp:
     """The API behind what every request passes through."""
     express = {path: to for m in MODULES for path, to in getattr(m, "EXPRESS", {}).items()}
-    app: ASGIApp = Express(api, express)
+    app: ASGIApp = Budgeted(Express(problems.StatedLimits(api), express))
     if origins := settings.cors_origins.replace(",", " ").split():
         app = CORSMiddleware(app, origins, allow_methods=["*"], allow_headers=["*"])
-    return app
+    return Observed(app)

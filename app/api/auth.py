@@ -27,7 +27,8 @@ def _key_in_headers(request: Request) -> str | None:
 
 async def caller_of(request: Request) -> Caller:
     in_headers = _key_in_headers(request)
-    key = in_headers or request.query_params.get("key")
+    # `p` is where InfluxDB 1 clients put their password.
+    key = in_headers or request.query_params.get("key") or request.query_params.get("p")
     if not key:
         raise Unauthenticated("This needs a key. Send it as `Authorization: Bearer <key>`.")
     caller = access.remembered(key) or await run_in_threadpool(access.authenticate, key)

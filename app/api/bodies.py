@@ -1,15 +1,38 @@
-"""Small request bodies, which are read into memory."""
+"""Request bodies that are read into memory, and the budget that they share."""
 
 import gzip
 import io
 import zlib
 
 from fastapi import Request
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api.conventions import MAX_JSON_BYTES
-from app.errors import Invalid, TooLarge
+from app.api.problems import too_large
+from app.errors import Invalid, Overloaded
 
-_TOO_LARGE = f"The body is over {MAX_JSON_BYTES // 2**20} MB. Send it in several requests."
+# Bytes of the bodies of all unanswered requests. Parsed, they take about twenty times as much.
+BUDGET = 48 * 2**20
+# A body under this size is never refused for the sake of large ones.
+_SMALL = 4096
+_HELD = "pmcal.body_bytes"
+
+_in_use = 0
+
+
+class Budgeted:
+    """Gives a request's share of the budget back once it is answered."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        global _in_use
+        held = scope[_HELD] = [0]
+        try:
+            await self.app(scope, receive, send)
+        finally:
+            _in_use -= held[0]
 
 
 async def read_body(request: Request) -> bytes:
@@ -17,16 +40,23 @@ async def read_body(request: Request) -> bytes:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MAX_JSON_BYTES:
-            raise TooLarge(_TOO_LARGE)
-    return _gunzip(body) if body.startswith(b"\x1f\x8b") else bytes(body)
-
-
-def _gunzip(packed: bytearray) -> bytes:
+        _hold(request, len(body))
+    if not body.startswith(b"\x1f\x8b"):
+        return bytes(body)
     try:
-        body = gzip.GzipFile(fileobj=io.BytesIO(packed)).read(MAX_JSON_BYTES + 1)
+        unpacked = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_JSON_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise Invalid(f"The gzipped body is damaged: {error}.") from None
-    if len(body) > MAX_JSON_BYTES:
-        raise TooLarge(_TOO_LARGE)
-    return body
+    _hold(request, len(unpacked))
+    return unpacked
+
+
+def _hold(request: Request, size: int) -> None:
+    global _in_use
+    if size > MAX_JSON_BYTES:
+        raise too_large(MAX_JSON_BYTES)
+    if size > _SMALL:
+        held = request.scope[_HELD]
+        _in_use, held[0] = _in_use + size - held[0], size
+        if _in_use > BUDGET:
+            raise Overloaded("Too many large requests are under way. Send this one again.")

@@ -1,15 +1,17 @@
 """Ingest routes are called ahead of FastAPI's routing, which would halve their rate."""
 
+import logging
 from collections.abc import Awaitable, Callable, Mapping
 
 from fastapi import Request, Response
-from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api import problems
-from app.errors import PmcalError
+from app.api.observation import ROUTE
 
 Endpoint = Callable[[Request], Awaitable[Response]]
+
+log = logging.getLogger(__name__)
 
 
 class Express:
@@ -23,8 +25,11 @@ class Express:
         endpoint = self.endpoints.get(scope["path"]) if scope.get("method") == "POST" else None
         if endpoint is None:
             return await self.app(scope, receive, send)
+        scope[ROUTE] = scope["path"]
         try:
             response = await endpoint(Request(scope, receive))
-        except (PmcalError, ClientDisconnect) as error:
+        except Exception as error:
             response = problems.respond(error)
+            if response.status_code == 500:
+                log.exception("A request failed")
         return await response(scope, receive, send)

@@ -2,8 +2,11 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+
+from prometheus_client import Counter as Metric
 
 from app.errors import Overloaded
 from app.formats.messages import Dialect, Message
@@ -14,6 +17,8 @@ from app.services.ingest import Delivery, Receipt, ingest
 MAX_WAITING = 100_000
 # A request with more readings than this takes the second lane, and so delays no single reading.
 BULK = 200
+
+_READINGS = Metric("pmcal_readings", "Readings that were posted, by their status.", ["status"])
 
 
 class _Lane:
@@ -44,6 +49,9 @@ class _Lane:
                     if not answer.done():
                         answer.set_exception(error)
             else:
+                statuses = Counter(receipt.status for theirs in receipts for receipt in theirs)
+                for status, count in statuses.items():
+                    _READINGS.labels(status).inc(count)
                 for (_, answer), theirs in zip(group, receipts, strict=True):
                     if not answer.done():
                         answer.set_result(theirs)

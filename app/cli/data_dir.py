@@ -13,10 +13,9 @@ URL_FILE = "url"
 
 
 @contextmanager
-def claim(path: Path) -> Iterator[Path]:
+def claim(path: Path) -> Iterator[None]:
     """Makes the directory if need be, and keeps other pmcal processes out until the block ends."""
     try:
-        path = path.expanduser().resolve()
         _make(path)
         lock = (path / "lock").open("a")
     except OSError as error:
@@ -29,7 +28,7 @@ def claim(path: Path) -> Iterator[Path]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise Unavailable(f"Another pmcal is using the data directory {path}.") from None
-        yield path
+        yield
 
 
 def _make(path: Path) -> None:

@@ -7,8 +7,7 @@ import socket
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 
 from app import logs
 from app.cli import data_dir
@@ -19,20 +18,19 @@ from app.settings import Settings
 
 
 def serve(settings: Settings) -> None:
-    _prepare()
-    with (
-        _listen(settings) as listener,
-        data_dir.claim(settings.data_dir) as folder,
-        database(settings, folder) as url,
-    ):
-        _migrate(url, settings, folder)
-        data_dir.write_private(folder / data_dir.URL_FILE, address(settings))
-        with kept_running(WorkerProcess(url), "The worker"):
-            _run_api(listener, settings)
+    prepare(settings)
+    with _listen(settings) as listener, ExitStack() as running:
+        url = running.enter_context(database(settings))
+        if settings.database_url:
+            running.enter_context(data_dir.claim(settings.data_dir))
+        _migrate(url, settings, keep_key=True)
+        data_dir.write_private(settings.data_dir / data_dir.URL_FILE, address(settings))
+        running.enter_context(kept_running(WorkerProcess(url), "The worker"))
+        _run_api(listener, settings)
 
 
 def api(settings: Settings) -> None:
-    _prepare()
+    prepare(settings)
     with _listen(settings) as listener:
         _open_shared(settings)
         if settings.admin_key:
@@ -41,7 +39,7 @@ def api(settings: Settings) -> None:
 
 
 def worker(settings: Settings, attached: bool) -> None:
-    _prepare()
+    prepare(settings)
     if attached:
         threading.Thread(target=_stop_with_parent, daemon=True).start()
     url = _open_shared(settings)
@@ -51,23 +49,20 @@ def worker(settings: Settings, attached: bool) -> None:
 
 
 def migrate(settings: Settings) -> None:
-    _prepare()
-    if settings.database_url:
-        _migrate(settings.database_url.get_secret_value(), settings, None)
-    else:
-        with data_dir.claim(settings.data_dir) as folder, database(settings, folder) as url:
-            _migrate(url, settings, folder)
+    prepare(settings)
+    with database(settings) as url:
+        _migrate(url, settings, keep_key=settings.database_url is None)
     print("The database is up to date.")
 
 
 @contextmanager
-def database(settings: Settings, folder: Path) -> Iterator[str]:
+def database(settings: Settings) -> Iterator[str]:
     """The URL of the database that is set, or of a private one that runs for the block."""
     if settings.database_url:
         yield settings.database_url.get_secret_value()
         return
-    postgres = PrivatePostgres(folder)
-    with kept_running(postgres, "PostgreSQL"):
+    postgres = PrivatePostgres(settings.data_dir)
+    with data_dir.claim(settings.data_dir), kept_running(postgres, "PostgreSQL"):
         yield postgres.url or postgres.start()
 
 
@@ -76,8 +71,9 @@ def address(settings: Settings) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
 
 
-def _prepare() -> None:
-    logs.configure()
+def prepare(settings: Settings) -> None:
+    """Sets up the log, and makes the signals that stop a program unwind this one."""
+    logs.configure(settings.log_level)
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) is not signal.SIG_IGN or stop != signal.SIGHUP:  # as by nohup
             signal.signal(stop, _leave)
@@ -108,7 +104,7 @@ def _listen(settings: Settings) -> socket.socket:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def explained() -> Iterator[None]:
     """At the start, whoever runs pmcal should hear why the database cannot be reached."""
     try:
         yield
@@ -128,24 +124,25 @@ def _open_shared(settings: Settings) -> str:
     from app.db import engine, schema
 
     engine.connect(url := settings.database_url.get_secret_value())
-    with _explained():
+    with explained():
         schema.check()
     return url
 
 
-def _migrate(url: str, settings: Settings, folder: Path | None) -> None:
+def _migrate(url: str, settings: Settings, keep_key: bool) -> None:
     from app.db import engine, schema
 
     engine.connect(url)
-    with _explained():
+    with explained():
         schema.migrate()
-    key = _first_key(settings)
-    if key and folder:
-        data_dir.write_private(folder / data_dir.KEY_FILE, key)
-    if key and not settings.admin_key and (folder is None or sys.stdout.isatty()):
+    key, file = _first_key(settings), settings.data_dir / data_dir.KEY_FILE
+    if key and keep_key:
+        data_dir.write_private(file, key)
+    # What is not a terminal is often a log, so the key goes there only if it has no other place.
+    if key and not settings.admin_key and (sys.stdout.isatty() or not keep_key):
         print(f"The first admin key: {key}")
-    if folder and (folder / data_dir.KEY_FILE).exists():
-        print(f"An admin key is in {folder / data_dir.KEY_FILE}")
+    if keep_key and file.exists():
+        print(f"An admin key is in {file}")
 
 
 def _first_key(settings: Settings) -> str | None:

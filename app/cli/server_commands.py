@@ -54,3 +54,23 @@ def migrate(data_dir: DataDir = None) -> None:
     from app.cli import server
 
     server.migrate(settings.load(data_dir=data_dir))
+
+
+@commands.command()
+def backup(file: Path, data_dir: DataDir = None) -> None:
+    """Save everything to one file. The service may keep running."""
+    from app import settings
+    from app.cli.backup import save
+
+    save(settings.load(data_dir=data_dir), file)
+
+
+@commands.command()
+def restore(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)], data_dir: DataDir = None
+) -> None:
+    """Fill an empty database, or a new data directory, from a backup."""
+    from app import settings
+    from app.cli.backup import load
+
+    load(settings.load(data_dir=data_dir), file)

@@ -11,6 +11,14 @@ from app.errors import Invalid, Unavailable
 # A vanished server is noticed within seconds, not at TCP's leisure.
 CONNECTION_OPTIONS = {"connect_timeout": 3, "keepalives_idle": 10, "tcp_user_timeout": 15_000}
 
+_SESSION = """
+    SET timezone = 'UTC';
+    SET extra_float_digits = 1;  -- floats come back exactly
+    SET jit = off;  -- compiling a query costs more here than it ever saves
+    SET tcp_keepalives_idle = 10;  -- a vanished machine must not keep its locks
+    SET tcp_keepalives_interval = 2;
+"""
+
 _engine: Engine
 
 
@@ -32,8 +40,7 @@ def connect(url: str) -> Engine:
 
     def open_connection() -> psycopg.Connection:
         connection = psycopg.connect(target, autocommit=True)
-        # Compiling a query costs more here than it ever saves.
-        connection.execute("SET timezone = 'UTC'; SET jit = off; SET extra_float_digits = 1")
+        connection.execute(_SESSION)
         connection.autocommit = False
         return connection
 

@@ -18,6 +18,7 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     Text,
+    func,
     select,
     text,
 )
@@ -41,6 +42,7 @@ jobs = Table(
     Column("actor", Text, nullable=False),
     Column("request", JSON, nullable=False),
     Column("fingerprint", LargeBinary, nullable=False),
+    Column("lock", Text),
     Column("status", Text, nullable=False, default="queued"),
     Column("progress", Double, nullable=False, default=0),
     Column("attempt", Integer, nullable=False, default=0),
@@ -73,17 +75,22 @@ class Job(Record):
 
 
 def add(
-    db: Connection, kind: str, station: str | None, actor: str, request: dict[str, Any]
+    db: Connection,
+    kind: str,
+    station: str | None,
+    actor: str,
+    request: dict[str, Any],
+    lock: str | None,
 ) -> tuple[Job, bool]:
     """A new queued job and True, or the unfinished one with the same request and False."""
     asked = orjson.dumps([kind, station, request], option=orjson.OPT_SORT_KEYS)
     fingerprint = hashlib.sha256(asked).digest()
     new = insert(jobs).values(
-        kind=kind, station=station, actor=actor, request=request, fingerprint=fingerprint
+        kind=kind, station=station, actor=actor, request=request, fingerprint=fingerprint, lock=lock
     )
     while True:  # the unfinished one may finish between the two statements
         if row := db.execute(new.on_conflict_do_nothing().returning(jobs)).first():
-            queue.enqueue(db, row.id)
+            queue.enqueue(db, row.id, lock)
             return Job.model_validate(row), True
         if row := db.execute(
             select(jobs).where(jobs.c.fingerprint == fingerprint, _UNFINISHED)
@@ -107,3 +114,30 @@ def browse(db: Connection, paging: Paging, station: str | None, status: Status |
 def change(db: Connection, job: int, **values: object) -> Job:
     query = jobs.update().where(jobs.c.id == job).values(values).returning(jobs)
     return Job.model_validate(db.execute(query).one())
+
+
+class Tally(Record):
+    kind: str
+    status: Status
+    count: int
+    seconds: float  # that they ran, in all
+    oldest: Utc
+
+
+def tally(db: Connection) -> list[Tally]:
+    ran = func.extract("epoch", func.sum(jobs.c.finished_at - jobs.c.started_at))
+    query = select(
+        jobs.c.kind,
+        jobs.c.status,
+        func.count().label("count"),
+        func.coalesce(ran, 0).label("seconds"),
+        func.min(jobs.c.created_at).label("oldest"),
+    ).group_by(jobs.c.kind, jobs.c.status)
+    return [Tally.model_validate(row) for row in db.execute(query).mappings()]
+
+
+def enqueue_unfinished(db: Connection) -> None:
+    """Fills an empty queue, as after a restore."""
+    query = select(jobs.c.id, jobs.c.lock).where(_UNFINISHED).order_by(jobs.c.id)
+    for job, lock in db.execute(query).all():
+        queue.enqueue(db, job, lock)

@@ -26,6 +26,7 @@ _LONGEST_SOCKET_DIR = 85
 _SETTINGS = {
     "listen_addresses": "",
     "unix_socket_permissions": "0700",
+    "client_connection_check_interval": "1s",  # frees the locks of a killed process
     "shared_buffers": "256MB",
     "max_wal_size": "2GB",
 }

@@ -10,7 +10,7 @@ JOB_QUEUE = "jobs"
 _app = procrastinate.App(connector=procrastinate.SyncPsycopgConnector())
 
 
-def enqueue(db: Connection, job: int) -> None:
+def enqueue(db: Connection, job: int, lock: str | None) -> None:
     _app.configure_task(
-        JOB_TASK, queue=JOB_QUEUE, connection=db.connection.driver_connection
+        JOB_TASK, queue=JOB_QUEUE, lock=lock, connection=db.connection.driver_connection
     ).defer(job=job)

@@ -77,7 +77,7 @@ def _keys(sensors: Sequence[int], time: Floats) -> list[tuple[int, float]]:
     return list(zip(sensors, np.rint(time * 1e6).tolist(), strict=True))
 
 
-def _array(values: Floats | Ints | Flags) -> str:
+def array_literal(values: Floats | Ints | Flags) -> str:
     """An array literal in which every float comes back exactly, and NaN is NULL."""
     numbers = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
     return f"{{{numbers[1:-1].decode()}}}"
@@ -89,7 +89,9 @@ def _columns(rows: Stored) -> list[str]:
     hundredths = (np.rint(values * 100) for values in (results.value, results.low, results.high))
     fixed = (rows.readings.time, rows.sensor, rows.station, *hundredths, results.flags)
     versions = rows.version, rows.first_version
-    return [_array(values) for values in (*fixed, *versions, *rows.readings.channels.values())]
+    return [
+        array_literal(values) for values in (*fixed, *versions, *rows.readings.channels.values())
+    ]
 
 
 def _unnest(names: Collection[str]) -> str:
@@ -166,8 +168,8 @@ def lock(db: Connection, rows: Stored) -> Stored:
         db,
         "WHERE (sensor, time) IN (SELECT sensor::int, to_timestamp(time)"
         f" FROM {_unnest(_FIXED[:2])}) ORDER BY sensor, time FOR UPDATE",
-        _array(rows.readings.time),
-        _array(rows.sensor),
+        array_literal(rows.readings.time),
+        array_literal(rows.sensor),
     )
 
 

@@ -3,11 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, inspect, select, text
 
 from app import __version__
 from app.db.engine import transaction
@@ -16,35 +12,62 @@ from app.errors import Unavailable
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries them inside the package; a checkout has them beside it.
 MIGRATIONS = next(
-    p for p in (_PACKAGE / "migrations", _PACKAGE.parent / "migrations") if p.is_dir()
+    folder
+    for folder in (_PACKAGE / "migrations", _PACKAGE.parent / "migrations")
+    if folder.is_dir()
 )
 
 
+def holds_data(table: str) -> bool:
+    """False for Alembic's and the queue's tables, and for the partitions of `readings`."""
+    return not table.startswith(("alembic_", "procrastinate_", "readings_2"))
+
+
 @cache
-def _revisions() -> list[str]:
-    """Newest first."""
-    return [script.revision for script in ScriptDirectory(MIGRATIONS).walk_revisions()]
+def _migrations() -> list[str]:
+    """Oldest first. Reading their numbers off the files spares each start Alembic's import."""
+    return sorted(file.name[:4] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
 
 
-def _is_current(db: Connection) -> bool:
-    found = MigrationContext.configure(db).get_current_revision()
-    if found and found not in _revisions():
+def _stamp(db: Connection) -> str | None:
+    if not inspect(db).has_table("alembic_version"):
+        return None
+    return _known(db.scalar(text("SELECT version_num FROM alembic_version")))
+
+
+def _known(migration: str) -> str:
+    if migration not in _migrations():
         raise Unavailable(
-            f"The database is from a newer release than pmcal {__version__}. Upgrade pmcal."
+            f"The data is from a newer release than pmcal {__version__}. Upgrade pmcal."
         )
-    return found == _revisions()[0]
+    return migration
+
+
+def migration_of(db: Connection) -> str:
+    if found := _stamp(db):
+        return found
+    raise Unavailable("The database has no pmcal tables. Run `pmcal migrate`.")
+
+
+def upgrade(db: Connection, target: str | None = None) -> None:
+    """To the newest migration, unless another is named. Several processes may try at once."""
+    target = _known(target or _migrations()[-1])
+    db.execute(select(func.pg_advisory_xact_lock(func.hashtext("migrate"))))
+    if _stamp(db) != target:
+        from alembic import command
+        from alembic.config import Config
+
+        config = Config(attributes={"connection": db})
+        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        command.upgrade(config, target)
 
 
 def migrate() -> None:
     with transaction() as db:
-        db.execute(select(func.pg_advisory_xact_lock(func.hashtext("migrate"))))
-        if not _is_current(db):
-            config = Config(attributes={"connection": db})
-            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-            command.upgrade(config, "head")
+        upgrade(db)
 
 
 def check() -> None:
     with transaction() as db:
-        if not _is_current(db):
-            raise Unavailable("The database is not migrated. Run `pmcal migrate`.")
+        if migration_of(db) != _migrations()[-1]:
+            raise Unavailable("The database is from an older release. Run `pmcal migrate`.")

@@ -1,6 +1,7 @@
 """Which service does each kind of job, and what becomes of its errors."""
 
 import logging
+import time
 from pkgutil import resolve_name
 
 from app.errors import PmcalError, Unavailable
@@ -21,8 +22,9 @@ log = logging.getLogger(__name__)
 
 def execute(attempt: Attempt) -> None:
     """Ends the job one way or another, unless the database is away: then it is tried again."""
+    job, started = attempt.job, time.monotonic()
     try:
-        resolve_name(HANDLERS[attempt.job.kind])(attempt)
+        resolve_name(HANDLERS[job.kind])(attempt)
     except Superseded:
         pass
     except Unavailable:
@@ -30,5 +32,7 @@ def execute(attempt: Attempt) -> None:
     except PmcalError as error:
         attempt.fail(str(error))
     except Exception as error:
-        log.exception("Job %s failed", attempt.job.id)
+        log.exception("Job %s failed", job.id)
         attempt.fail(f"pmcal failed ({type(error).__name__}). The worker's log has the details.")
+    fields = {"job": job.id, "kind": job.kind, "seconds": round(time.monotonic() - started, 2)}
+    log.info("Job %s (%s) has ended", job.id, job.kind, extra={"fields": fields})

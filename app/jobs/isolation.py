@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from multiprocessing import forkserver
 
-from app import logs
+from app import logs, settings
 from app.db import engine
 from app.errors import Unavailable
 from app.jobs.handlers import execute
@@ -49,6 +49,7 @@ async def supervise(attempt: Attempt, url: str, limit: float) -> None:
             if gone:
                 raise Interrupted(f"job {attempt.job.id} exited with {process.exitcode}")
             if time.monotonic() > deadline:
+                process.kill()
                 error = f"It took longer than PMCAL_JOB_SECONDS allows ({limit:g} s)."
                 await asyncio.to_thread(attempt.fail, error)
     except asyncio.CancelledError:
@@ -65,7 +66,7 @@ def _run(attempt: Attempt, url: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the worker decides when it stops
     os.nice(10)
     threading.Thread(target=_die_with_worker, daemon=True).start()
-    logs.configure()
+    logs.configure(settings.load().log_level)
     engine.connect(url)
     with suppress(Unavailable):
         execute(attempt)

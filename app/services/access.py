@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from app.db import keys
 from app.db.engine import autocommit
-from app.db.keys import Role
+from app.db.keys import Key, Role
 from app.errors import Forbidden, Unauthenticated
 
 # Seconds for which a key is trusted without asking the database, and so the longest that a
@@ -22,6 +22,11 @@ class Caller:
     actor: str  # how events name them
     role: Role
     station: str | None = None  # the only one that they reach
+
+    @classmethod
+    def of(cls, key: Key) -> "Caller":
+        actor = f"key {key.id} ({key.name})" if key.name else f"key {key.id}"
+        return cls(actor, key.role, key.station)
 
     def needs(self, *roles: Role) -> None:
         """Refuses unless they have one of these roles. An admin has them all."""
@@ -63,8 +68,7 @@ def authenticate(key: str) -> Caller:
         found = keys.find_valid(db, digest(key))
     if found is None:
         raise Unauthenticated("This key is unknown or revoked.")
-    actor = f"key {found.id} ({found.name})" if found.name else f"key {found.id}"
-    caller = Caller(actor, found.role, found.station)
+    caller = Caller.of(found)
     if len(_remembered) >= _MOST_REMEMBERED:
         forget()
     _remembered[key] = expiry, caller

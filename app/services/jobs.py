@@ -12,9 +12,19 @@ from app.errors import Conflict
 from app.services.access import Caller
 
 
-def submit(db: Connection, actor: str, kind: str, station: str | None, request: BaseModel) -> Job:
-    """Queues a job in the caller's transaction, unless the same one is still unfinished."""
-    job, new = jobs.add(db, kind, station, actor, request.model_dump(mode="json"))
+def submit(
+    db: Connection,
+    actor: str,
+    kind: str,
+    station: str | None,
+    request: BaseModel,
+    lock: str | None = None,
+) -> Job:
+    """Queues a job in the caller's transaction, unless the same one is still unfinished.
+
+    Jobs with the same `lock` run one after another, in the order in which they were queued.
+    """
+    job, new = jobs.add(db, kind, station, actor, request.model_dump(mode="json"), lock)
     if new:
         events.record(db, actor, f"{kind}.requested", station, job=job.id)
     return job
