@@ -8,6 +8,7 @@ from app.calibration.simulation import simulate
 from app.db import datasets, jobs
 from app.db.engine import transaction
 from app.db.paging import Paging
+from app.formats.writer import Format, encode, readings_frame
 from app.jobs.handlers import execute
 from app.services.attempts import Attempt
 
@@ -35,7 +36,31 @@ def run_jobs():
             execute(attempt)
 
 
-class Client(TestClient):
+class Steps:
+    """What tests often do, for a client in this process or of a real one."""
+
+    def station(self, station="puli", timezone="UTC", **more):
+        return ok(self.put(f"/v1/stations/{station}", json={"timezone": timezone, **more}))
+
+    def upload(self, station="puli", pairs=None):
+        pairs = pairs or simulate(24 * 30)
+        table = encode(readings_frame(pairs.readings, pairs.reference), Format.CSV)
+        return ok(self.post(f"/v1/stations/{station}/datasets", content=table))["id"]
+
+    def train(self, station="puli", **request):
+        job = self.finish(self.post(f"/v1/stations/{station}/trainings", json=request))
+        assert job["status"] == "succeeded", job["error"]
+        return job["result"]
+
+    def preset(self, station="puli", name="epa_2021"):
+        """Activates a model with known answers: cf1 = 100 at 50% humidity gives 53.84."""
+        return self.train(station, method="preset", params={"name": name}, activate="always")
+
+    def readings(self, sensor, **query):
+        return ok(self.get(f"/v1/sensors/{sensor}/readings", params=query))["items"]
+
+
+class Client(Steps, TestClient):
     def __init__(self, app, key=None):
         super().__init__(app, headers={"authorization": f"Bearer {key}"} if key else {})
         self.key = key
@@ -43,9 +68,6 @@ class Client(TestClient):
     def with_key(self, role, station=None):
         made = ok(self.post("/v1/keys", json={"role": role, "station": station}))
         return Client(self.app, made["key"])
-
-    def station(self, station="puli", timezone="UTC", **more):
-        return ok(self.put(f"/v1/stations/{station}", json={"timezone": timezone, **more}))
 
     def dataset(self, station="puli", pairs=None):
         """Stores these very pairs, however faulty, under the report of a sound month."""
@@ -59,15 +81,3 @@ class Client(TestClient):
         job = ok(reply)
         run_jobs()
         return ok(self.get(f"/v1/jobs/{job['id']}"))
-
-    def train(self, station="puli", **request):
-        job = self.finish(self.post(f"/v1/stations/{station}/trainings", json=request))
-        assert job["status"] == "succeeded", job["error"]
-        return job["result"]
-
-    def preset(self, station="puli", name="epa_2021"):
-        """Activates a model with known answers: cf1 = 100 at 50% humidity gives 53.84."""
-        return self.train(station, method="preset", params={"name": name}, activate="always")
-
-    def readings(self, sensor, **query):
-        return ok(self.get(f"/v1/sensors/{sensor}/readings", params=query))["items"]

@@ -1,6 +1,8 @@
+import secrets
 import tempfile
 from pathlib import Path
 
+import psycopg
 import pytest
 from hypothesis import settings
 from sqlalchemy import text
@@ -59,3 +61,16 @@ def admin(database, site):
     """A client of the whole application, in this process, with an admin key."""
     with Client(site, keys.first_key(None)) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def new_database(postgres):
+    """Makes an empty database on the tests' server, and gives its URL."""
+
+    def create():
+        name = f"test_{secrets.token_hex(4)}"
+        with psycopg.connect(postgres, autocommit=True) as db:
+            db.execute(f"CREATE DATABASE {name}")
+        return f"{postgres.rpartition('/')[0]}/{name}"
+
+    return create

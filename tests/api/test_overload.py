@@ -1,0 +1,62 @@
+import asyncio
+import gzip
+
+import httpx
+import pytest
+from sqlalchemy import text
+
+from app.api import bodies, group_commit
+from app.api.conventions import MAX_JSON_BYTES
+from app.db.engine import transaction
+from tests.client import ok, refusal
+
+
+def at_once(admin, sent):
+    async def post():
+        transport = httpx.ASGITransport(admin.app)
+        async with httpx.AsyncClient(
+            transport=transport, base_url="http://pmcal", headers=admin.headers
+        ) as http:
+            await http.get("/v1/stations")
+            return await asyncio.gather(*(http.post("/v1/readings", json=body) for body in sent))
+
+    return asyncio.run(post())
+
+
+def batch(sensor, count):
+    return [{"sensor": sensor, "time": 1_714_557_600 + n, "pm2_5": 1} for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "size"), [(group_commit, "MAX_WAITING", 250), (bodies, "BUDGET", 12_000)]
+)
+def test_overload_gets_429_and_passes(admin, monkeypatch, module, limit, size):
+    monkeypatch.setattr(module, limit, size)
+    replies = at_once(admin, [batch(f"s{n}", 100) for n in range(8)])
+    assert {reply.status_code for reply in replies} == {200, 429}
+    assert all(reply.is_success or reply.headers["retry-after"] for reply in replies)
+    stored = {sensor["id"] for sensor in ok(admin.get("/v1/sensors"))["items"]}
+    assert stored == {f"s{n}" for n, reply in enumerate(replies) if reply.is_success}
+    ok(admin.post("/v1/readings", json=batch("later", 100)))
+
+
+def test_a_reading_that_postgres_refuses_fails_no_other_in_its_group(admin):
+    with transaction() as db:
+        db.execute(text("ALTER TABLE readings ADD CONSTRAINT unlucky CHECK (pm2_5 <> 13)"))
+    try:
+        sent = [batch("a", 3), [*batch("b", 2), {"sensor": "b", "pm2_5": 13}], batch("c", 1)]
+        statuses = [[row["status"] for row in ok(reply)] for reply in at_once(admin, sent)]
+    finally:
+        with transaction() as db:
+            db.execute(text("ALTER TABLE readings DROP CONSTRAINT unlucky"))
+    assert statuses == [["stored"] * 3, ["stored", "stored", "rejected"], ["stored"]]
+
+
+def test_bodies_past_the_limits_are_refused(admin):
+    huge = b" " * (MAX_JSON_BYTES + 1)
+    assert "32 MB" in refusal(admin.post("/v1/readings", content=huge), 413)
+    assert "32 MB" in refusal(admin.post("/v1/readings", content=gzip.compress(huge, 1)), 413)
+    assert "100,000" in refusal(admin.post("/v1/readings", json=[0] * 100_001), 413)
+    assert "not JSON" in refusal(admin.post("/v1/readings", content=b"[" * 100_000), 422)
+    assert "32 MB" in refusal(admin.post("/v1/keys", content=huge), 413)
+    assert "32 MB" in refusal(admin.post("/v1/keys", content=iter([huge])), 413)
