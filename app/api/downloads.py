@@ -1,12 +1,20 @@
-"""Rows in the format that a dashboard asks for."""
+"""What a dashboard asks for, and its rows in that format."""
 
+from collections.abc import Iterable
+from contextlib import ExitStack
 from typing import Annotated, Any, Literal
 
 import orjson
 import polars as pl
 from fastapi import Depends, Header, Query, Response
 
+from app.api.conventions import NameFilter
+from app.errors import Invalid
+from app.formats.export import export
+from app.formats.messages import sensor_id
 from app.formats.writer import Format, encode
+from app.services.series import in_order
+from app.uploads import Spool
 
 _TABLES = {
     kind.value: {"schema": {"type": "string", "format": "binary"}}
@@ -30,13 +38,32 @@ async def _format(
     return chosen(name, accept)
 
 
+async def _sensors(
+    sensor: Annotated[list[str] | None, Query(description="Ids: repeated, or by commas.")] = None,
+    station: NameFilter = None,
+) -> list[str]:
+    if sensor and station:
+        raise Invalid("Give either `station` or `sensor`, not both.")
+    return [sensor_id(one) for listed in sensor or () for one in listed.split(",")]
+
+
 Wanted = Annotated[Format, Depends(_format)]
+SensorList = Annotated[list[str], Depends(_sensors)]
 
 
 def or_table(extra: dict[str, Any]) -> dict[str, Any]:
     """A route's `openapi_extra`, with files among its replies."""
     extra["responses"]["200"]["content"] |= _TABLES
     return extra
+
+
+def file_response(frames: Iterable[pl.DataFrame], kind: Format) -> Response:
+    """The file is whole before the reply starts, so a failure can still be told."""
+    with ExitStack() as on_failure:
+        spool = on_failure.enter_context(Spool())
+        export(frames, in_order, kind, spool)
+        on_failure.pop_all()
+    return spool.response(kind)
 
 
 def page_response(rows: pl.DataFrame, following: str | None) -> Response:

@@ -87,10 +87,12 @@ _MERGED = (
 
 def hours(tallies: pl.DataFrame) -> pl.DataFrame:
     """Each series' hourly means, in order."""
-    judged = ~cs.by_name("series", "hour", "valid", "sent", "first", "last")
     summed = cs.ends_with("_sum", "_count")
+    judged = summed | cs.ends_with("_version", "flags", "quarters")
+    whole = cs.ends_with("_count", "flags", "quarters", "sent")
     merged = (
         tallies.lazy()
+        .with_columns(whole.cast(pl.Int64))
         .with_columns(
             pl.when("valid").then(judged).name.keep(), count=pl.col("sent") * pl.col("valid")
         )

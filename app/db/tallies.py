@@ -3,7 +3,7 @@
 Slots come as a frame with `sensor` (its number), `hour`, `start` and `end`, in epoch seconds.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
@@ -44,7 +44,7 @@ for _name, (_least, _most) in PLAUSIBLE.items():
     _OF_ALL |= _totals(_name, f"FILTER (WHERE {_plausible})")
 
 # OFFSET 0 has the times worked out once for each slot, and not for each of its readings.
-SLOTS = """(
+_SLOTS = """(
     SELECT slot, sensor::int, to_timestamp(since) AS since, to_timestamp(until) AS until,
         to_timestamp(hour + 900) AS q1, to_timestamp(hour + 1800) AS q2,
         to_timestamp(hour + 2700) AS q3
@@ -54,35 +54,29 @@ SLOTS = """(
 ) AS slots"""
 
 
-def arrays(slots: pl.DataFrame) -> list[str]:
-    """The parameters of `SLOTS`."""
+def _arrays(slots: pl.DataFrame) -> list[str]:
     return [columns.array(slots[name].to_numpy()) for name in ("sensor", "hour", "start", "end")]
 
 
-def tally(totals: Mapping[str, str]) -> str:
-    """A lateral subquery that sums up each of `slots`."""
-    return f"""LATERAL (
+def _beside(slots: pl.DataFrame, found: Mapping[str, Floats]) -> pl.DataFrame:
+    totals = pl.DataFrame(dict(found), nan_to_null=True)
+    return slots[totals["slot"].cast(pl.Int64) - 1].hstack(totals.drop("slot"))
+
+
+def of_stored(
+    db: Connection,
+    slots: pl.DataFrame,
+    totals: Mapping[str, str] = _OF_ALL,
+    *,
+    keep_empty: bool = False,
+) -> pl.DataFrame:
+    """Each slot that has readings, beside its tally."""
+    rest = f"""FROM {_SLOTS}, LATERAL (
         SELECT {", ".join(f"{total} AS {name}" for name, total in totals.items())} FROM readings
         WHERE sensor = slots.sensor AND time >= slots.since AND time < slots.until
-    ) AS tally"""
-
-
-def selected(totals: Iterable[str]) -> dict[str, str]:
-    return {name: name for name in ("slot", *totals)}
-
-
-def framed(slots: pl.DataFrame, found: Mapping[str, Floats]) -> pl.DataFrame:
-    """The tallies that were found, each beside its slot's `series`, `hour` and `valid`."""
-    totals = pl.DataFrame(dict(found), nan_to_null=True)
-    whole = ("slot", "sent", "quarters", "flags")
-    totals = totals.cast({k: pl.Int64 for k in found if k in whole or k.endswith("_count")})
-    return slots.select("series", "hour", "valid")[totals["slot"] - 1].hstack(totals.drop("slot"))
-
-
-def of_stored(db: Connection, slots: pl.DataFrame) -> pl.DataFrame:
-    """The tally of each slot that has readings."""
-    rest = f"FROM {SLOTS}, {tally(_OF_ALL)} WHERE sent > 0"
-    return framed(slots, columns.fetch(db, selected(_OF_ALL), rest, *arrays(slots)))
+    ) AS tally WHERE sent > 0 OR {keep_empty}"""
+    selected = {name: name for name in ("slot", *totals)}
+    return _beside(slots, columns.fetch(db, selected, rest, *_arrays(slots)))
 
 
 def of_given(db: Connection, slots: pl.DataFrame, rows: Stored, slot: Ints) -> pl.DataFrame:
@@ -97,22 +91,9 @@ def of_given(db: Connection, slots: pl.DataFrame, rows: Stored, slot: Ints) -> p
         # unnest pads an empty array with NULL.
         **{name: rows.readings.channels.get(name, np.empty(0)) for name in PLAUSIBLE},
     }
-    rest = f"""FROM {SLOTS} JOIN (
+    rest = f"""FROM {_SLOTS} JOIN (
         SELECT *, to_timestamp(epoch) AS time
         FROM unnest({", ".join(["%s::float8[]"] * len(given))}) AS given ({", ".join(given)})
     ) AS readings USING (slot) GROUP BY slot"""
-    parameters = *arrays(slots), *map(columns.array, given.values())
-    return framed(slots, columns.fetch(db, {"slot": "slot"} | _OF_ALL, rest, *parameters))
-
-
-def extents(db: Connection, sensor: Ints, start: Floats, end: Floats) -> tuple[Floats, Floats]:
-    """The time of each sensor's first and last reading in its range, or NaN."""
-    among = """FROM readings WHERE sensor = asked.sensor::int
-        AND time >= to_timestamp(since) AND time < to_timestamp(until)"""
-    ends = {end: f"SELECT date_part('epoch', {end}(time)) {among}" for end in ("min", "max")}
-    rest = """FROM unnest(%s::float8[], %s::float8[], %s::float8[])
-        WITH ORDINALITY AS asked (sensor, since, until, position)"""
-    parameters = columns.array(sensor), columns.array(start), columns.array(end)
-    found = columns.fetch(db, {"position": "position"} | ends, rest, *parameters)
-    order = found["position"].argsort()
-    return found["min"][order], found["max"][order]
+    parameters = *_arrays(slots), *map(columns.array, given.values())
+    return _beside(slots, columns.fetch(db, {"slot": "slot"} | _OF_ALL, rest, *parameters))

@@ -1,4 +1,4 @@
-"""Frames whose columns differ as one file, in constant memory."""
+"""Rows as files for other programs: tables of any length, and GeoJSON."""
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -8,7 +8,9 @@ from typing import IO
 import polars as pl
 
 from app.formats import arrow
-from app.formats.writer import Format, write_csv
+from app.formats.writer import RFC_3339, Format, encode, write_csv
+
+GEOJSON = "application/geo+json"
 
 
 def export(
@@ -17,7 +19,7 @@ def export(
     kind: Format,
     out: IO[bytes],
 ) -> None:
-    """Writes CSV, Parquet or Arrow with every column that any frame has, in this order."""
+    """Writes CSV, Parquet or Arrow with every column that any frame has, in constant memory."""
     schema: dict[str, pl.DataType] = {}
     # The columns are known only after the last frame, so the frames wait on disk.
     with TemporaryDirectory(prefix="pmcal-") as folder:
@@ -38,3 +40,17 @@ def export(
         else:
             for index, path in enumerate(paths):
                 write_csv(scan(path).collect(), out, header=not index)
+
+
+def geojson(rows: pl.DataFrame) -> bytes:
+    """A point for each row, with the row as its properties. Without coordinates it is unlocated."""
+    coordinates = "longitude", "latitude"
+    point = pl.struct(type=pl.lit("Point"), coordinates=pl.concat_list(coordinates))
+    located = pl.all_horizontal(pl.col(coordinates).is_not_null())
+    features = rows.with_columns(pl.col("time").dt.to_string(RFC_3339)).select(
+        type=pl.lit("Feature"),
+        id="sensor",
+        geometry=pl.when(located).then(point),
+        properties=pl.struct(pl.all()),
+    )
+    return b'{"type":"FeatureCollection","features":%b}' % encode(features, Format.JSON)

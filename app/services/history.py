@@ -11,7 +11,7 @@ from app.calibration.evaluate import evaluate
 from app.calibration.means import NEARBY, Means
 from app.calibration.readings import Floats
 from app.calibration.zones import DAY, HOUR, LAST_TIME, interval_edges
-from app.db import readings, sensors, stations, tallies
+from app.db import readings, sensors, series, stations, tallies
 from app.db.engine import transaction
 from app.db.readings import Stored
 from app.services import registry, tracks
@@ -75,7 +75,7 @@ def occupied(wanted: Sequence[Track]) -> list[Track]:
     spans = [span for track in wanted for span in track.spans]
     number, start, end = np.array([(s.number, s.start, s.end) for s in spans]).reshape(-1, 3).T
     with transaction() as db:
-        found = zip(*(x.tolist() for x in tallies.extents(db, number, start, end)), strict=True)
+        found = zip(*(x.tolist() for x in series.extents(db, number, start, end)), strict=True)
     shrunk = []
     for track in wanted:
         extents = [(span, *next(found)) for span in track.spans]
@@ -160,8 +160,8 @@ def _published_tallies(wanted: Sequence[Track], slots: pl.DataFrame) -> Iterator
     with transaction() as db:
         empty = tallies.of_stored(db, slots.clear())
     yield empty
-    for (series,), own in slots.group_by("series"):
-        for span in wanted[series].spans:
+    for (index,), own in slots.group_by("series"):
+        for span in wanted[index].spans:
             for rows in raw(span, as_published=True):
                 slot = own["start"].to_numpy().searchsorted(rows.readings.time, "right") - 1
                 with transaction() as db:

@@ -112,12 +112,8 @@ def in_order(columns: Sequence[str]) -> list[str]:
 
 
 def of_sensors(caller: Caller, ids: Sequence[str], view: View) -> Series:
-    caller.needs("read")
     with transaction() as db:
-        known = {sensor.id: sensor for sensor in sensors.among(db, ids)}
-        found = [known.get(one) or sensors.get(db, one) for one in sorted(set(ids))]
-        for sensor in found:
-            caller.needs_at(sensor.station, "read")
+        found = tracks.reach(db, caller, ids)
         chosen = tracks.of_sensors(db, found)
     zones = {t.timezone if s.station else None for t, s in zip(chosen, found, strict=True)}
     return Series(chosen, view, zones.pop() if len(zones) == 1 else None)

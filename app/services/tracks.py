@@ -10,10 +10,11 @@ from sqlalchemy import Connection
 
 from app.calibration.readings import Floats
 from app.calibration.zones import LAST_TIME
-from app.db import invalid_periods, sensors, stations
+from app.db import invalid_periods, sensors, series
 from app.db.invalid_periods import InvalidPeriod
 from app.db.places import Stay
 from app.db.sensors import Sensor
+from app.services.access import Caller
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,9 @@ class Track:
     timezone: str  # its station's, or UTC without one
     spans: Sequence[Span]  # oldest first, never overlapping
 
+    def invalid_at(self, time: float) -> str | None:
+        return next((span.invalid for span in self.spans if span.start <= time < span.end), None)
+
     def during(self, start: float, end: float) -> "Track":
         spans = [
             replace(span, start=max(span.start, start), end=min(span.end, end))
@@ -42,37 +46,46 @@ class Track:
         return Track(self.name, self.timezone, spans)
 
 
+def reach(db: Connection, caller: Caller, ids: Sequence[str]) -> list[Sensor]:
+    """These sensors in order, if the caller may read them all."""
+    caller.needs("read")
+    known = {sensor.id: sensor for sensor in sensors.among(db, ids)}
+    found = [known.get(one) or sensors.get(db, one) for one in sorted(set(ids))]
+    for sensor in found:
+        caller.needs_at(sensor.station, "read")
+    return found
+
+
 def of_sensors(db: Connection, found: Sequence[Sensor]) -> list[Track]:
-    zones = {station: _zone(db, station) for station in {sensor.station for sensor in found}}
-    marks = marks_of(db, [sensor.id for sensor in found])
+    zones = series.timezones(db, {sensor.station for sensor in found})
+    marks = _marks(db, [sensor.id for sensor in found])
     return [
-        Track(one.id, zones[one.station], [*cut(Span(one.id, one.number), marks[one.id])])
+        Track(
+            one.id, zones.get(one.station, "UTC"), [*_cut(Span(one.id, one.number), marks[one.id])]
+        )
         for one in found
     ]
 
 
 def of_place(db: Connection, stays: Sequence[Stay]) -> Track:
     numbers = {one.id: one.number for one in sensors.among(db, {stay.sensor for stay in stays})}
-    marks, spans = marks_of(db, list(numbers)), list[Span]()
+    marks, spans = _marks(db, list(numbers)), list[Span]()
     for stay in stays:
         end = stay.until.timestamp() if stay.until else LAST_TIME
         span = Span(stay.sensor, numbers[stay.sensor], stay.since.timestamp(), end)
-        spans += cut(span, marks[stay.sensor])
-    return Track(stays[-1].place, _zone(db, stays[-1].station), spans)
+        spans += _cut(span, marks[stay.sensor])
+    station = stays[-1].station
+    return Track(stays[-1].place, series.timezones(db, [station]).get(station, "UTC"), spans)
 
 
-def _zone(db: Connection, station: str | None) -> str:
-    return stations.get(db, station).timezone if station else "UTC"
-
-
-def marks_of(db: Connection, ids: Sequence[str]) -> defaultdict[str, list[InvalidPeriod]]:
+def _marks(db: Connection, ids: Sequence[str]) -> defaultdict[str, list[InvalidPeriod]]:
     marks = defaultdict(list)
     for mark in invalid_periods.among(db, ids):
         marks[mark.sensor].append(mark)
     return marks
 
 
-def cut(span: Span, marks: Sequence[InvalidPeriod]) -> Iterator[Span]:
+def _cut(span: Span, marks: Sequence[InvalidPeriod]) -> Iterator[Span]:
     """The span's valid and invalid parts. Where marks overlap, the earlier gives the reason."""
     at = span.start
     for mark in marks:
@@ -89,16 +102,16 @@ def cut(span: Span, marks: Sequence[InvalidPeriod]) -> Iterator[Span]:
 
 def slots(hours: Sequence[tuple[Track, Floats]]) -> pl.DataFrame:
     """Each track's spans, cut at the edges of its hours. `series` is the track's index."""
-    spans = [(series, span) for series, (track, _) in enumerate(hours) for span in track.spans]
-    numbers = [(series, s.number, s.start, s.end, s.invalid is None) for series, s in spans]
-    series, sensor, start, end, valid = np.array(numbers, np.float64).reshape(-1, 5).T
-    edges = [hours[series][1] for series, _ in spans]
+    spans = [(index, span) for index, (track, _) in enumerate(hours) for span in track.spans]
+    numbers = [(index, s.number, s.start, s.end, s.invalid is None) for index, s in spans]
+    owner, sensor, start, end, valid = np.array(numbers, np.float64).reshape(-1, 5).T
+    edges = [hours[index][1] for index, _ in spans]
     span = np.repeat(np.arange(len(spans)), [len(x) - 1 for x in edges])
     hour = np.concatenate([np.empty(0), *(x[:-1] for x in edges)])
     hour_end = np.concatenate([np.empty(0), *(x[1:] for x in edges)])
     return pl.DataFrame(
         {
-            "series": series.astype(np.int64)[span],
+            "series": owner.astype(np.int64)[span],
             "hour": hour,
             "valid": valid[span] > 0,
             "sensor": sensor[span],

@@ -24,6 +24,12 @@ def upgrade() -> None:
     )
     op.create_index("events_station_id_idx", "events", ["station", "id"], unique=False)
     op.create_table(
+        "late_writes",
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("sensor", sa.Integer(), nullable=False),
+        prefixes=["UNLOGGED"],
+    )
+    op.create_table(
         "layouts",
         sa.Column("name", sa.Text(collation="C"), nullable=False),
         sa.Column("definition", sa.JSON(), nullable=False),
@@ -63,6 +69,20 @@ def upgrade() -> None:
         sa.Column("first_version", sa.SmallInteger(), nullable=True),
         sa.PrimaryKeyConstraint("sensor", "time", name="readings_pkey"),
         postgresql_partition_by="RANGE (time)",
+    )
+    op.create_table(
+        "recent_tallies",
+        sa.Column("sensor", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("since", sa.Double(), nullable=False),
+        sa.Column("until", sa.Double(), nullable=False),
+        sa.Column("sent", sa.Double(), nullable=True),
+        sa.Column("first", sa.Double(), nullable=True),
+        sa.Column("last", sa.Double(), nullable=True),
+        sa.Column("quarters", sa.Double(), nullable=True),
+        sa.Column("value_sum", sa.Double(), nullable=True),
+        sa.Column("value_count", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("sensor", "since", "until", name="recent_tallies_pkey"),
+        prefixes=["UNLOGGED"],
     )
     op.create_table(
         "revision",
@@ -202,3 +222,22 @@ def upgrade() -> None:
     )
     op.create_index("stays_sensor_idx", "stays", ["sensor"], unique=False)
     op.execute("INSERT INTO revision VALUES (1)")
+    op.execute("""
+        CREATE FUNCTION note_late_write() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            INSERT INTO late_writes
+            VALUES (coalesce(new.time, old.time), coalesce(new.sensor, old.sensor));
+            RETURN NULL;
+        END $$
+    """)
+    op.execute("""
+        CREATE TRIGGER late_new_row AFTER INSERT OR UPDATE ON readings FOR EACH ROW WHEN (
+            new.time > statement_timestamp() - interval '14 hours'
+            AND new.time < date_bin('15 minutes', clock_timestamp(), '2000-01-01T00:00Z')
+        ) EXECUTE FUNCTION note_late_write()
+    """)
+    op.execute("""
+        CREATE TRIGGER late_old_row AFTER DELETE ON readings FOR EACH ROW WHEN (
+            old.time > statement_timestamp() - interval '14 hours'
+            AND old.time < date_bin('15 minutes', clock_timestamp(), '2000-01-01T00:00Z')
+        ) EXECUTE FUNCTION note_late_write()
+    """)

@@ -9,37 +9,10 @@ from app.db.engine import transaction
 from app.errors import Unavailable
 from app.services import history
 from app.settings import Settings
+from tests.api.series_samples import VALUE, fields, pages, send
 from tests.client import Client, ok, refusal
 
-VALUE = "pm2_5_calibrated"
 NOON = "2024-05-01T12:00:00Z"
-
-
-def send(client, sensor, start, values, minutes=10, **more):
-    """Readings that the preset calibrates to these values. None is a missed one."""
-    first = datetime.fromisoformat(start)
-    rows = [
-        {"sensor": sensor, "time": (first + timedelta(minutes=minutes * at)).isoformat()}
-        | {"pm2_5_cf1": round((value - 1.44) / 0.524, 3), "humidity": 50}
-        | more
-        for at, value in enumerate(values)
-        if value is not None
-    ]
-    return ok(client.post("/v1/readings", json=rows))
-
-
-def fields(rows, *names):
-    return [row[names[0]] if len(names) == 1 else tuple(row[n] for n in names) for row in rows]
-
-
-def pages(client, path, **query):
-    items = []
-    while True:
-        page = ok(client.get(path, params=query))
-        items += page["items"]
-        if not page["next"]:
-            return items
-        query["cursor"] = page["next"]
 
 
 @pytest.fixture
@@ -225,10 +198,10 @@ def test_a_mark_needs_an_admin_a_reason_and_a_period(admin, gateway):
     assert "empty" in refusal(admin.post(path, json=asked | {"to": NOON}), 422)
 
 
-def test_a_places_series_runs_on_across_a_replacement(admin, gateway, time_machine):
+def test_a_places_series_runs_on_across_a_replacement(admin, gateway):
     ok(admin.put("/v1/sensors/old", json={"station": "puli", "place": "roof"}))
-    time_machine.move_to(datetime.fromisoformat("2024-05-01T13:30:00Z"), tick=False)
-    ok(admin.put("/v1/sensors/new", json={"station": "puli", "place": "roof"}))
+    takes_over = {"station": "puli", "place": "roof", "place_since": "2024-05-01T13:30:00Z"}
+    ok(admin.put("/v1/sensors/new", json=takes_over))
     send(gateway, "old", NOON, [10] * 18)
     send(gateway, "new", NOON, [20] * 18)
     path = "/v1/places/roof/readings"

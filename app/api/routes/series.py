@@ -1,20 +1,15 @@
-from contextlib import ExitStack
 from typing import Annotated
 
 from fastapi import Depends, Query, Response
 
 from app.api.auth import Keyed
 from app.api.conventions import During, Name, NameFilter, Paged, listing, resource
-from app.api.downloads import Wanted, or_table, page_response
+from app.api.downloads import SensorList, Wanted, file_response, or_table, page_response
 from app.api.schemas import READING, RESULT
 from app.db.paging import Paging
-from app.errors import Invalid
-from app.formats.export import export
-from app.formats.messages import sensor_id
 from app.formats.writer import Format
 from app.services import series
 from app.services.series import Interval, Series, View
-from app.uploads import Spool
 
 router = resource("Series")
 
@@ -37,11 +32,7 @@ Viewed = Annotated[View, Depends(_view)]
 def _respond(found: Series, kind: Format, paging: Paging) -> Response:
     if kind is Format.JSON:
         return page_response(*found.page(paging))
-    with ExitStack() as on_failure:
-        spool = on_failure.enter_context(Spool())
-        export(found.frames(), series.in_order, kind, spool)
-        on_failure.pop_all()
-    return spool.response(kind)
+    return file_response(found.frames(), kind)
 
 
 @router.get("/v1/sensors/{sensor}/readings", openapi_extra=or_table(listing(RAW)))
@@ -64,13 +55,10 @@ def get_many_series(
     view: Viewed,
     kind: Wanted,
     paging: Paged,
+    listed: SensorList,
     station: NameFilter = None,
-    sensor: Annotated[list[str] | None, Query(description="Ids: repeated, or by commas.")] = None,
 ) -> Response:
     """The series of the listed sensors, or of all of a station's, by sensor and then time."""
-    if not sensor:
-        return _respond(series.of_station(caller, station, view), kind, paging)
-    if station:
-        raise Invalid("Give either `station` or `sensor`, not both.")
-    ids = [sensor_id(one) for listed in sensor for one in listed.split(",")]
-    return _respond(series.of_sensors(caller, ids, view), kind, paging)
+    if listed:
+        return _respond(series.of_sensors(caller, listed, view), kind, paging)
+    return _respond(series.of_station(caller, station, view), kind, paging)
