@@ -10,6 +10,7 @@ from app.calibration.zones import DAY
 from app.db import partitions
 from app.db.queue import JOB_QUEUE, JOB_TASK
 from app.jobs.isolation import supervise
+from app.services import health, schedules
 from app.services.attempts import Attempt
 
 # Short periodic tasks have a queue of their own, so that none waits behind a training.
@@ -41,3 +42,16 @@ async def rescue(context: JobContext, timestamp: int) -> None:
 @tasks.task(name="prepare_partitions", queue=UPKEEP_QUEUE)
 def prepare_partitions(timestamp: int) -> None:
     partitions.prepare(time.time() + DAY * np.array([0.0, 20.0, 40.0]))
+
+
+@tasks.periodic(cron="* * * * *")
+@tasks.task(name="run_schedules", queue=UPKEEP_QUEUE, queueing_lock="run_schedules")
+def run_schedules(timestamp: int) -> None:
+    schedules.queue_due()
+
+
+# The locks keep a slow round from piling up, and from taking more than one of upkeep's slots.
+@tasks.periodic(cron="*/5 * * * *")
+@tasks.task(name="renew_health", queue=UPKEEP_QUEUE, lock="health", queueing_lock="health")
+def renew_health(timestamp: int) -> None:
+    health.renew_old()

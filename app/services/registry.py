@@ -16,6 +16,7 @@ from app.db.stations import Station
 from app.db.tables import Label, Record, Request
 from app.db.versions import Version
 from app.errors import NotFound
+from app.services import recalibration
 from app.services.access import Caller
 
 
@@ -29,6 +30,7 @@ class Activation(Record):
     version: int
     previous_version: int | None
     warnings: list[str]
+    backfill_job: int | None = Field(description="Gives values to readings that had no model.")
 
 
 def artifact_of(station: Station, version: int) -> Artifact:
@@ -79,15 +81,22 @@ def switch(
     db: Connection, actor: str, station: Station, version: int, reason: str | None
 ) -> Activation:
     """Makes a version serve from the commit on. The caller holds the station's lock."""
-    previous = station.active_version
+    previous, backfill = station.active_version, None
     warnings = _warnings(db, station.id, versions.artifact(db, station.id, version))
     if version != previous:
-        stations.change(db, station.id, active_version=version)
+        changed = stations.change(db, station.id, active_version=version)
         action = "model.rolled_back" if previous and version < previous else "model.activated"
         events.record(db, actor, action, station.id, reason, version=version, previous=previous)
         revision.advance(db)
+        if previous is None:
+            # Only now is it certain that no further reading is stored without a model.
+            backfill = recalibration.backfill(db, actor, changed)
     return Activation(
-        station=station.id, version=version, previous_version=previous, warnings=warnings
+        station=station.id,
+        version=version,
+        previous_version=previous,
+        warnings=warnings,
+        backfill_job=backfill.id if backfill else None,
     )
 
 

@@ -36,7 +36,7 @@ class TrainingRequest(PairsRequest):
 
 
 class TrainingResult(Record):
-    model_version: int
+    model_version: int | None = Field(description="Null if a retraining had too little data.")
     activated: bool
     reason: str
     warnings: list[str]

@@ -119,6 +119,13 @@ def upgrade() -> None:
         sa.UniqueConstraint("station", "digest", name="datasets_station_digest_key"),
     )
     op.create_table(
+        "health",
+        sa.Column("station", sa.Text(collation="C"), nullable=False),
+        sa.Column("report", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["station"], ["stations.id"], name="health_station_fkey"),
+        sa.PrimaryKeyConstraint("station", name="health_pkey"),
+    )
+    op.create_table(
         "jobs",
         sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
@@ -180,6 +187,27 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("station", "version", name="model_versions_pkey"),
     )
     op.create_table(
+        "reference",
+        sa.Column("station", sa.Integer(), nullable=False),
+        sa.Column("daily", sa.Boolean(), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("value", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["station"], ["stations.number"], name="reference_station_fkey"),
+        sa.PrimaryKeyConstraint("station", "daily", "time", name="reference_pkey"),
+    )
+    op.create_table(
+        "schedules",
+        sa.Column("station", sa.Text(collation="C"), nullable=False),
+        sa.Column("every", sa.Text(), nullable=False),
+        sa.Column("delay_hours", sa.Integer(), nullable=False),
+        sa.Column("months", sa.Integer(), nullable=False),
+        sa.Column("method", sa.Text(), nullable=False),
+        sa.Column("params", sa.JSON(), nullable=False),
+        sa.Column("period", sa.Date(), nullable=False),
+        sa.ForeignKeyConstraint(["station"], ["stations.id"], name="schedules_station_fkey"),
+        sa.PrimaryKeyConstraint("station", name="schedules_pkey"),
+    )
+    op.create_table(
         "sensors",
         sa.Column("id", sa.Text(collation="C"), nullable=False),
         sa.Column("number", sa.Integer(), sa.Identity(always=False), nullable=False),
@@ -198,6 +226,18 @@ def upgrade() -> None:
     )
     op.create_index("sensors_station_idx", "sensors", ["station"], unique=False)
     op.create_table(
+        "collocations",
+        sa.Column("id", sa.Integer(), sa.Identity(always=False), nullable=False),
+        sa.Column("station", sa.Text(collation="C"), nullable=False),
+        sa.Column("sensor", sa.Text(collation="C"), nullable=False),
+        sa.Column("start", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("end", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(["sensor"], ["sensors.id"], name="collocations_sensor_fkey"),
+        sa.ForeignKeyConstraint(["station"], ["stations.id"], name="collocations_station_fkey"),
+        sa.PrimaryKeyConstraint("id", name="collocations_pkey"),
+    )
+    op.create_index("collocations_station_idx", "collocations", ["station"], unique=False)
+    op.create_table(
         "invalid_periods",
         sa.Column("id", sa.Integer(), sa.Identity(always=False), nullable=False),
         sa.Column("sensor", sa.Text(collation="C"), nullable=False),
@@ -209,6 +249,25 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="invalid_periods_pkey"),
     )
     op.create_index("invalid_periods_sensor_idx", "invalid_periods", ["sensor"], unique=False)
+    op.create_table(
+        "memberships",
+        sa.Column("station", sa.Text(collation="C"), nullable=False),
+        sa.Column("sensor", sa.Text(collation="C"), nullable=False),
+        sa.ForeignKeyConstraint(["sensor"], ["sensors.id"], name="memberships_sensor_fkey"),
+        sa.ForeignKeyConstraint(["station"], ["stations.id"], name="memberships_station_fkey"),
+        sa.PrimaryKeyConstraint("station", "sensor", name="memberships_pkey"),
+    )
+    op.create_table(
+        "recalibration_journal",
+        sa.Column("job", sa.BigInteger(), nullable=False),
+        sa.Column("start", sa.Double(), nullable=False),
+        sa.Column("end", sa.Double(), nullable=False),
+        sa.Column("sensors", postgresql.ARRAY(sa.Integer()), nullable=False),
+        sa.Column("rows", sa.Integer(), nullable=False),
+        sa.Column("replaced", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["job"], ["jobs.id"], name="recalibration_journal_job_fkey"),
+        sa.PrimaryKeyConstraint("job", "start", name="recalibration_journal_pkey"),
+    )
     op.create_table(
         "stays",
         sa.Column("place", sa.Text(collation="C"), nullable=False),
@@ -222,6 +281,12 @@ def upgrade() -> None:
     )
     op.create_index("stays_sensor_idx", "stays", ["sensor"], unique=False)
     op.execute("INSERT INTO revision VALUES (1)")
+    op.execute("""CREATE FUNCTION note_membership() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        INSERT INTO memberships VALUES (NEW.station, NEW.id) ON CONFLICT DO NOTHING;
+        RETURN NULL;
+    END $$""")
+    op.execute("""CREATE TRIGGER note_membership AFTER INSERT OR UPDATE OF station ON sensors
+    FOR EACH ROW WHEN (NEW.station IS NOT NULL) EXECUTE FUNCTION note_membership()""")
     op.execute("""
         CREATE FUNCTION note_late_write() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
             INSERT INTO late_writes

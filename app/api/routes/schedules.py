@@ -1,0 +1,62 @@
+from app.api.auth import Keyed
+from app.api.conventions import Name, Paged, example, listing, resource
+from app.api.routes.jobs import JOB, queued
+from app.db.jobs import Job
+from app.db.paging import Page
+from app.db.schedules import Schedule
+from app.services import retraining, schedules
+from app.services.retraining import RetrainingRequest
+from app.services.schedules import ScheduleRequest
+
+router = resource("Retraining")
+
+SCHEDULE = {
+    "station": "puli",
+    "timezone": "Asia/Taipei",
+    "every": "yearly",
+    "delay_hours": 168,
+    "months": 12,
+    "method": "auto",
+    "params": {},
+    "next_run": "2026-01-07T16:00:00Z",
+}
+YEAR = {"from": "2024-01-01", "to": "2025-01-01"}
+JOBS = {"items": [JOB | {"kind": "retraining", "request": YEAR}], "next": None}
+
+
+@router.put("/v1/stations/{station}/schedule", openapi_extra=example(SCHEDULE, {"every": "yearly"}))
+def put_schedule(caller: Keyed, station: Name, request: ScheduleRequest) -> Schedule:
+    """Retrains on the stored readings and reference after each period of the station's calendar."""
+    return schedules.put(caller, station, request)
+
+
+@router.get("/v1/stations/{station}/schedule", openapi_extra=example(SCHEDULE))
+def get_schedule(caller: Keyed, station: Name) -> Schedule:
+    return schedules.get(caller, station)
+
+
+@router.delete("/v1/stations/{station}/schedule", status_code=204)
+def delete_schedule(caller: Keyed, station: Name) -> None:
+    schedules.delete(caller, station)
+
+
+@router.get("/v1/schedules", openapi_extra=listing(SCHEDULE))
+def list_schedules(caller: Keyed, paging: Paged) -> Page[Schedule]:
+    return schedules.browse(caller, paging)
+
+
+@router.post(
+    "/v1/stations/{station}/retrainings", status_code=202, openapi_extra=queued("retraining", YEAR)
+)
+def retrain(caller: Keyed, station: Name, request: RetrainingRequest | None = None) -> Job:
+    """Trains on the stored readings and reference, by default of the last twelve months.
+
+    The result is a training's. With too little data its `model_version` is null.
+    """
+    return retraining.submit(caller, station, request or RetrainingRequest())[0]
+
+
+@router.post("/v1/retrainings", status_code=202, openapi_extra=example(JOBS, YEAR, 202))
+def retrain_all(caller: Keyed, request: RetrainingRequest | None = None) -> Page[Job]:
+    """The same for every station that the key reaches: a job for each."""
+    return Page(items=retraining.submit(caller, None, request or RetrainingRequest()), next=None)

@@ -1,0 +1,139 @@
+"""A station's stored readings in bulk: read as columns, and given new results where they lie."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import Connection
+
+from app.calibration.channels import CHANNELS
+from app.calibration.readings import Floats, Ints, Readings, Selection
+from app.calibration.results import Results
+from app.db import columns, tallies
+from app.db.sensors import Sensor
+from app.db.stations import Station
+
+Span = tuple[float, float]
+
+_PIECE = 100_000  # readings that one query returns
+_DURING = "time >= to_timestamp(%s) AND time < to_timestamp(%s)"
+# Readings that came before their sensor had a station count as its present station's.
+_OWNED = """sensor = ANY(%s::int[])
+    AND (station = %s OR station IS NULL AND sensor = ANY(%s::int[]))"""
+_KEY = {"time": "date_part('epoch', time)", "sensor": "sensor"}
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """These sensors' readings, as far as they are this station's."""
+
+    station: Station
+    sensors: Sequence[Sensor]
+
+    @property
+    def numbers(self) -> list[int]:
+        return [sensor.number for sensor in self.sensors]
+
+    def owned(self) -> tuple[list[int], int, list[int]]:
+        """The parameters of `_OWNED`."""
+        present = [sensor.number for sensor in self.sensors if sensor.station == self.station.id]
+        return self.numbers, self.station.number, present
+
+    def readings(self, found: dict[str, Floats]) -> Readings:
+        order = np.argsort(self.numbers)
+        position = order[np.searchsorted(self.numbers, found["sensor"], sorter=order)]
+        names = np.array([sensor.id for sensor in self.sensors], object)[position]
+        sent = {x: found[x] for x in CHANNELS if x in found and not np.isnan(found[x]).all()}
+        return Readings(found["time"], names, sent)
+
+
+@dataclass(frozen=True, slots=True)
+class Slab:
+    """Locked rows of one partition. NaN stands for no station or version."""
+
+    address: Floats  # each row's page and its place in it, which hold for as long as the lock
+    sensor: Ints
+    station: Floats
+    version: Floats
+    readings: Readings
+
+    def __len__(self) -> int:
+        return len(self.sensor)
+
+    def __getitem__(self, rows: Selection) -> "Slab":
+        return Slab(
+            self.address[rows],
+            self.sensor[rows],
+            self.station[rows],
+            self.version[rows],
+            self.readings[rows],
+        )
+
+
+def extent(db: Connection, scope: Scope, start: float, end: float) -> Span | None:
+    """A range within this one that holds, with little to spare, all that the sensors sent in it."""
+    starts, ends = (np.full(len(scope.sensors), float(time)) for time in (start, end))
+    first, last = tallies.extents(db, np.array(scope.numbers, np.int64), starts, ends)
+    return None if np.isnan(first).all() else (np.nanmin(first), min(np.nanmax(last) + 1, end))
+
+
+def read(db: Connection, station: Station, sensor: Sensor, span: Span) -> Iterator[Readings]:
+    """One sensor's raw channels, a piece at a time."""
+    (start, end), scope = span, Scope(station, [sensor])
+    rest = f"FROM readings WHERE sensor = %s AND {_OWNED} AND {_DURING} ORDER BY time LIMIT %s"
+    selected = _KEY | {name: name for name in CHANNELS}
+    while True:
+        found = columns.fetch(db, selected, rest, sensor.number, *scope.owned(), start, end, _PIECE)
+        if piece := scope.readings(found):
+            yield piece
+        if len(piece) < _PIECE:
+            return
+        start = piece.time.max() + 1e-6
+
+
+def lock(
+    db: Connection,
+    scope: Scope,
+    span: Span,
+    channels: Sequence[str],
+    version: int,
+    *,
+    other: bool = False,
+    limit: int | None = None,
+) -> Slab:
+    """The rows, within one month of UTC, that have this version (0 for none) or any `other`.
+
+    They are locked in the order in which ingest locks, so the two never deadlock.
+    """
+    plain = ("station", "version", *channels)
+    rest = f"""FROM (
+        SELECT ctid::text::point AS address, time, sensor, {", ".join(plain)} FROM readings
+        WHERE {_OWNED} AND {_DURING} AND coalesce(version, 0) {"<>" if other else "="} %s
+        ORDER BY sensor, time LIMIT %s FOR NO KEY UPDATE
+    ) AS locked"""
+    selected = _KEY | {"page": "address[0]", "place": "address[1]"} | {x: x for x in plain}
+    found = columns.fetch(db, selected, rest, *scope.owned(), *span, version, limit)
+    address, sensor = np.column_stack([found["page"], found["place"]]), found["sensor"]
+    return Slab(
+        address, sensor.astype(np.int64), found["station"], found["version"], scope.readings(found)
+    )
+
+
+def rewrite(db: Connection, span: Span, slab: Slab, results: Results) -> None:
+    """Gives the rows these results, and the slab's station and version."""
+    order = np.lexsort(slab.address.T[::-1])
+    slab, results = slab[order], results[order]
+    hundredths = (np.rint(values * 100) for values in (results.value, results.low, results.high))
+    names = ("value", "low", "high", "flags", "station", "version")
+    arrays = map(columns.array, (*hundredths, results.flags, slab.station, slab.version))
+    addresses = '"({},{})",' * len(slab)
+    addresses = addresses.format(*slab.address.astype(np.int64).ravel().tolist())[:-1]
+    # Any other join would read the whole partition to find rows whose addresses are known.
+    db.exec_driver_sql("SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off")
+    db.exec_driver_sql(
+        f"""UPDATE readings SET {", ".join(f"{name} = fresh.{name}" for name in names)} FROM (
+            SELECT unnest(%s::tid[]) AS address,
+                {", ".join(f"unnest(%s::float8[]) AS {name}" for name in names)}
+        ) AS fresh WHERE readings.ctid = fresh.address AND {_DURING}""",
+        (f"{{{addresses}}}", *arrays, *span),
+    )

@@ -1,0 +1,158 @@
+"""Gathers the evidence on one station's health, and has it judged."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.calibration import health as rules
+from app.calibration.artifact import Artifact
+from app.calibration.completeness import usual_spacing
+from app.calibration.evaluate import evaluate
+from app.calibration.health import Accuracy, Finding
+from app.calibration.pairing import pair
+from app.calibration.readings import Pairs, Readings
+from app.calibration.results import Flag
+from app.calibration.zones import DAY, HOUR
+from app.db import collocations, health, memberships, schedules, tallies, versions
+from app.db.engine import transaction
+from app.db.health import SensorHealth, StationHealth
+from app.db.jobs import Job
+from app.db.sensors import Sensor
+from app.db.stations import Station
+from app.db.tables import now
+from app.errors import Invalid, TooLarge
+from app.formats.messages import moment
+from app.services import cuts, history, registry
+from app.services.dataset_options import PairingOptions
+
+
+@dataclass(frozen=True, slots=True)
+class _Comparison:
+    """The active model, and the recent pairs to try it on."""
+
+    artifact: Artifact
+    expected_rmse: float | None
+    pairs: Pairs
+
+    def of(self, sensors: Iterable[str]) -> tuple[Accuracy | None, list[Finding]]:
+        wanted = set(sensors)
+        pairs = self.pairs[np.array([name in wanted for name in self.pairs.readings.sensor])]
+        results = evaluate(self.artifact, pairs.readings)
+        if found := rules.accuracy(pairs.time, results, pairs.reference):
+            return found, list(rules.judge_accuracy(found, self.expected_rmse))
+        evidence = f"Fewer than {rules.MIN_DAYS} recent days have a value beside the reference."
+        return None, [Finding(check="reference", verdict="watch", evidence=evidence)]
+
+
+def examine(station: Station) -> StationHealth:
+    checked_at = now()
+    end = checked_at.timestamp()
+    this_hour = end // HOUR * HOUR
+    recent = this_hour - rules.ACCURACY_DAYS * DAY, this_hour
+    with transaction() as db:
+        members = memberships.ever_at(db, station.id)
+        members = [one for one in members if one.station == station.id and not one.retired_at]
+        numbers, zeros = np.array([one.number for one in members], np.int64), np.zeros(len(members))
+        _, last = tallies.extents(db, numbers, zeros, zeros + end + DAY)
+        flags = health.count_flags(db, numbers.tolist(), end - DAY)
+        marked = {mark.sensor for mark in collocations.at(db, station.id) if mark.within(*recent)}
+        model = versions.get(db, station.id, v) if (v := station.active_version) else None
+        schedule, last_run = schedules.find(db, station.id), schedules.last_run(db, station.id)
+    age = (
+        (checked_at - model.last_pair).total_seconds() / DAY if model and model.last_pair else None
+    )
+    findings, comparison = [rules.judge_age(station.active_version, age)], None
+    if not marked:
+        evidence = "No sensor is marked as collocated, so values are not held against a reference."
+        findings.append(Finding(check="reference", verdict="ok", evidence=evidence))
+    elif model:
+        try:
+            expected = model.scores.held_out.rmse if model.scores.held_out else None
+            artifact = registry.artifact_of(station, model.version)
+            comparison = _Comparison(artifact, expected, _pairs(station, *recent))
+        except (Invalid, TooLarge) as fault:
+            evidence = f"The last {rules.ACCURACY_DAYS} days give no pairs. {fault}"
+            findings.append(Finding(check="reference", verdict="watch", evidence=evidence))
+
+    hours = history.hourly([one.id for one in members], end - rules.STUCK_DAYS * DAY, end).readings
+    sensors = []
+    for sensor, latest in zip(members, last.tolist(), strict=True):
+        own = slice(*(hours.sensor.searchsorted(sensor.id, side) for side in ("left", "right")))
+        state = _State(
+            sensor, None if np.isnan(latest) else latest, hours[own], flags[sensor.number]
+        )
+        sensors.append(_sensor(state, end, sensor.id in marked, comparison))
+
+    # A broken sensor says nothing about the model.
+    broken = [one.sensor for one in sensors if one.verdict == "check sensor"]
+    sound, accuracy = marked - set(broken), None
+    if comparison and sound:
+        accuracy, judged = comparison.of(sound)
+        findings += judged
+    if sensors:
+        findings.append(rules.judge_fleet(broken, len(sensors), sound != marked))
+    if schedule and last_run and (not model or model.created_at < last_run.created_at):
+        findings += _judge_run(last_run)
+    return StationHealth(
+        station=station.id,
+        checked_at=checked_at,
+        verdict=rules.worst(findings),
+        findings=rules.gravest_first(findings),
+        model_version=station.active_version,
+        model_age_days=None if age is None else round(age, 1),
+        flagged_share=rules.flagged_share(sum(map(Counter, flags.values()), Counter())),
+        accuracy=accuracy,
+        sensors=sensors,
+    )
+
+
+def _pairs(station: Station, start: float, end: float) -> Pairs:
+    with transaction() as db:
+        rows, invalid = cuts.gather(db, station, start, end, [])
+    # Values are published at the times that the sensor states, so those are what is judged.
+    options = PairingOptions(clock_shift=0).model_copy(update={"exclude": invalid})
+    return pair(rows.sensors, rows.references, options.settings(station.timezone))[0]
+
+
+@dataclass(frozen=True, slots=True)
+class _State:
+    sensor: Sensor
+    last: float | None
+    hours: Readings
+    flags: dict[Flag, int]
+
+
+def _sensor(
+    state: _State, end: float, collocated: bool, comparison: _Comparison | None
+) -> SensorHealth:
+    hours, silence = state.hours, None if state.last is None else end - state.last
+    spacing = usual_spacing(hours.time) if len(hours) > 1 else HOUR
+    findings = [rules.judge_silence(silence, spacing), *rules.judge_stuck(hours)]
+    lately = hours[hours.time >= end - rules.LASER_DAYS * DAY]
+    if lasers := None if state.sensor.laser_off else rules.laser_gap(lately):
+        findings.append(rules.judge_lasers(lasers))
+    if state.flags:
+        findings.append(rules.judge_flags(state.flags))
+    accuracy, judged = comparison.of([state.sensor.id]) if comparison and collocated else (None, [])
+    return SensorHealth(
+        sensor=state.sensor.id,
+        verdict=rules.worst(findings + judged),
+        findings=rules.gravest_first(findings + judged),
+        last_reading=None if state.last is None else moment(state.last),
+        flagged_share=rules.flagged_share(state.flags),
+        lasers=lasers,
+        collocated=collocated,
+        accuracy=accuracy,
+    )
+
+
+def _judge_run(run: Job) -> Iterator[Finding]:
+    """A scheduled run that is later than the active model."""
+    result = run.result or {}
+    if not result.get("model_version"):
+        evidence = (
+            f"The last scheduled run (job {run.id}) made no model. {run.error or result['reason']}"
+        )
+        yield Finding(check="schedule", verdict="watch", evidence=evidence)

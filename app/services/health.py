@@ -1,0 +1,74 @@
+"""Health reports: one station's as of now, and all stations' as of a few minutes ago."""
+
+import time
+from datetime import timedelta
+
+from app.db import health, stations
+from app.db.engine import transaction
+from app.db.health import SensorHealth, StationHealth
+from app.db.paging import Page, Paging
+from app.db.stations import Station
+from app.db.tables import now
+from app.errors import NotFound
+from app.services import checkup
+from app.services.access import Caller
+from app.services.sensors import reach
+
+EVERYTHING = Paging(limit=2**31)
+# A worker renews each report at this age.
+RENEWAL = timedelta(minutes=10)
+# Seconds that a list spends on renewing its oldest reports, which keeps a small network's current
+BUDGET = 0.25
+
+
+def get(caller: Caller, station: str) -> StationHealth:
+    caller.needs_at(station, "read")
+    with transaction() as db:
+        found = stations.get(db, station)
+    return _renew(found)
+
+
+def of_sensor(caller: Caller, sensor: str) -> SensorHealth:
+    with transaction() as db:
+        station = reach(db, caller, sensor, "read").station
+    for report in get(caller, station).sensors if station else ():
+        if report.sensor == sensor:
+            return report
+    raise NotFound(f"Sensor {sensor!r} is retired or has no station, so it is not watched.")
+
+
+def browse(caller: Caller, paging: Paging) -> Page[StationHealth]:
+    listed, reports = _kept(paging, caller.narrow(None, "read"))
+    deadline = time.monotonic() + BUDGET
+    for station in _oldest_first(listed.items, reports):
+        if station.id not in reports or time.monotonic() < deadline:
+            reports[station.id] = _renew(station)
+    return Page(items=[reports[station.id] for station in listed.items], next=listed.next)
+
+
+def renew_old() -> None:
+    listed, reports = _kept(EVERYTHING, None)
+    for station in _oldest_first(listed.items, reports):
+        if station.id not in reports or now() - reports[station.id].checked_at >= RENEWAL:
+            _renew(station)
+
+
+def _kept(paging: Paging, only: str | None) -> tuple[Page[Station], dict[str, StationHealth]]:
+    """The stations, and those of their reports that are about the model now active."""
+    with transaction() as db:
+        listed = stations.browse(db, paging, only, retired=False)
+        reports = health.among(db, [station.id for station in listed.items])
+    active = {station.id: station.active_version for station in listed.items}
+    return listed, {id: one for id, one in reports.items() if one.model_version == active[id]}
+
+
+def _oldest_first(listed: list[Station], reports: dict[str, StationHealth]) -> list[Station]:
+    checked = {station: report.checked_at.timestamp() for station, report in reports.items()}
+    return sorted(listed, key=lambda station: checked.get(station.id, 0))
+
+
+def _renew(station: Station) -> StationHealth:
+    report = checkup.examine(station)
+    with transaction() as db:
+        health.put(db, report)
+    return report

@@ -1,0 +1,212 @@
+"""Recomputing stored readings with a chosen version, and undoing that."""
+
+from dataclasses import replace
+
+import numpy as np
+from pydantic import Field
+from sqlalchemy import Connection
+
+from app.calibration.artifact import Artifact
+from app.calibration.cadence import by_month
+from app.calibration.channels import CHANNELS, LASERS, LIVE_LASER
+from app.calibration.evaluate import evaluate
+from app.calibration.results import Flag, Results
+from app.calibration.zones import HOUR, LAST_TIME
+from app.db import events, journal, memberships, slabs, stations, versions
+from app.db import jobs as job_table
+from app.db.engine import transaction
+from app.db.jobs import Job
+from app.db.slabs import Scope, Slab
+from app.db.stations import Station
+from app.db.tables import Label, Record, Request
+from app.errors import Conflict, Invalid, NotFound
+from app.services import jobs
+from app.services.access import Caller
+from app.services.attempts import Attempt
+from app.services.periods import Period
+from app.services.stations import Id
+
+# Readings in one transaction, and so the most that a retried reading waits behind
+SLAB = 20_000
+
+
+class RecalibrationRequest(Period):
+    version: int | None = Field(None, ge=1, lt=2**15, description="The active one, if absent.")
+    sensors: list[Id] = Field([], max_length=10_000, description="All, if empty.")
+    only_no_model: bool = Field(False, description="Leave alone what a model has answered.")
+    reason: Label | None = None
+
+
+class UndoRequest(Request):
+    job: int
+    reason: Label | None = None
+
+
+class Recalibrated(Record):
+    model_version: int
+    rows: int = Field(description="The readings that changed.")
+
+
+class Restored(Record):
+    job: int
+    rows: int
+
+
+class _Position(Record):
+    """A recalibration's checkpoint. It has done the readings from `start` to before `at`."""
+
+    start: float
+    at: float
+    end: float
+    step: float = HOUR  # seconds that are expected to hold a slab
+    rows: int = 0
+
+
+def submit(caller: Caller, station: str, request: RecalibrationRequest) -> Job:
+    caller.needs_at(station, "admin")
+    with transaction() as db:
+        found = stations.get(db, station, lock=True)
+        if not (version := request.version or found.active_version):
+            raise Invalid(f"Station {station!r} has no active model. Name a `version`.")
+        versions.get(db, station, version)
+        request.seconds(found.timezone)
+        _scope(db, found, request.sensors)
+        return _queue(db, caller.actor, station, request.model_copy(update={"version": version}))
+
+
+def backfill(db: Connection, actor: str, station: Station, sensor: str | None = None) -> Job | None:
+    """Has the active model answer the readings, of one sensor or all, that came without a model."""
+    sensors = [sensor] if sensor else []
+    if station.active_version and slabs.extent(db, _scope(db, station, sensors), 0, LAST_TIME):
+        request = RecalibrationRequest(
+            version=station.active_version,
+            sensors=sensors,
+            only_no_model=True,
+            reason="These readings came before they had a model.",
+        )
+        return _queue(db, actor, station.id, request)
+    return None
+
+
+def submit_undo(caller: Caller, job: int, reason: str | None = None) -> Job:
+    """Also a recalibration that was cancelled or failed halfway can be undone."""
+    caller.needs("admin")
+    with transaction() as db:
+        done = job_table.get(db, job)
+        caller.needs_at(done.station, "admin")
+        if done.kind != "recalibration" or not done.station:
+            raise Invalid(f"Job {job} is a {done.kind}. Only a recalibration can be undone.")
+        if not done.finished_at:
+            raise Conflict(f"Job {job} has not ended. Wait for it, or cancel it first.")
+        stations.get(db, done.station, lock=True)
+        if not journal.rows(db, job):
+            raise Conflict(f"Job {job} changed no reading, or is undone already.")
+        _require_latest(db, job, done.station)
+        return _queue(db, caller.actor, done.station, UndoRequest(job=job, reason=reason))
+
+
+def _queue(db: Connection, actor: str, station: str, request: Request) -> Job:
+    """A station's jobs take turns, so each one's journal holds what the one before it left."""
+    kind = "undo" if isinstance(request, UndoRequest) else "recalibration"
+    return jobs.submit(db, actor, kind, station, request, lock=f"history of {station}")
+
+
+def _require_latest(db: Connection, job: int, station: str) -> None:
+    if later := journal.overlaid_by(db, job, station):
+        raise Conflict(f"Job {later} has since recalibrated some of that period. Undo it first.")
+
+
+def _scope(db: Connection, station: Station, only: list[str]) -> Scope:
+    members, wanted = memberships.ever_at(db, station.id), set(only)
+    if strangers := wanted - {sensor.id for sensor in members}:
+        raise NotFound(f"Station {station.id!r} has never had a sensor {min(strangers)!r}.")
+    return Scope(station, [sensor for sensor in members if sensor.id in wanted or not wanted])
+
+
+def run(attempt: Attempt) -> None:
+    job, request = attempt.job, RecalibrationRequest.model_validate(attempt.job.request)
+    version = request.version or 0
+    with transaction() as db:
+        station = stations.get(db, job.station or "")
+        artifact, scope = (
+            versions.artifact(db, station.id, version),
+            _scope(db, station, request.sensors),
+        )
+        start, end = np.clip(request.seconds(station.timezone), 0, LAST_TIME)
+        start, end = slabs.extent(db, scope, start, end) or (0, 0)
+    position = _Position.model_validate(job.checkpoint or {"start": start, "at": start, "end": end})
+    channels, most = _channels(artifact), 2 * SLAB + len(scope.sensors)
+    chosen, other = (0, False) if request.only_no_model else (version, True)
+
+    while position.at < position.end:
+        # Walking through time, and not sensor by sensor, visits each page of the table once.
+        span = by_month(position.at, min(position.at + position.step, position.end), "UTC")[0]
+        with attempt.transaction() as db:
+            slab = slabs.lock(db, scope, span, channels, chosen, other=other, limit=most)
+            if len(slab) < most:
+                if slab:
+                    journal.add(db, job.id, span, slab)
+                    fresh = np.full((len(slab), 2), [station.number, version], float).T
+                    slab = replace(slab, station=fresh[0], version=fresh[1])
+                    slabs.rewrite(db, span, slab, evaluate(artifact, slab.readings))
+                position = _advanced(position, span, len(slab))
+            else:
+                position = position.model_copy(update={"step": (span[1] - span[0]) / 4})
+            done = (position.at - position.start) / (position.end - position.start)
+            attempt.save(db, done, position.model_dump())
+
+    with attempt.transaction() as db:
+        details = request.model_dump(exclude={"reason"}) | {"job": job.id, "rows": position.rows}
+        events.record(db, job.actor, "history.recalibrated", station.id, request.reason, **details)
+        attempt.succeed(db, Recalibrated(model_version=version, rows=position.rows))
+
+
+def _advanced(position: _Position, span: tuple[float, float], rows: int) -> _Position:
+    filling = (span[1] - span[0]) * SLAB / rows if rows else np.inf
+    step = min(filling, 8 * position.step, position.end - position.start)
+    return position.model_copy(update={"at": span[1], "step": step, "rows": position.rows + rows})
+
+
+def _channels(*artifacts: Artifact) -> list[str]:
+    """What evaluating them reads."""
+    read = {*LASERS, LIVE_LASER, *(name for artifact in artifacts for name in artifact.inputs)}
+    return [name for name in CHANNELS if name in read]
+
+
+def undo(attempt: Attempt) -> None:
+    job, request = attempt.job, UndoRequest.model_validate(attempt.job.request)
+    with transaction() as db:
+        station = stations.get(db, job.station or "")
+        _require_latest(db, request.job, station.id)
+        scope, left = _scope(db, station, []), journal.rows(db, request.job)
+        applied = job_table.get(db, request.job).request["version"]
+    total, restored = job.checkpoint or (left, 0)
+    artifacts: dict[int, Artifact] = {}
+
+    while True:
+        with attempt.transaction() as db:
+            if not (entry := journal.take(db, request.job)):
+                result = Restored(job=request.job, rows=restored)
+                details = result.model_dump()
+                events.record(
+                    db, job.actor, "history.restored", station.id, request.reason, **details
+                )
+                return attempt.succeed(db, result)
+            for version in entry.versions() - artifacts.keys():
+                artifacts[version] = versions.artifact(db, station.id, version)
+            # A reading with another version has gained a channel since, and been answered anew.
+            slab = slabs.lock(db, scope, entry.span, _channels(*artifacts.values()), applied)
+            rows, owner, earlier = entry.earlier(slab)
+            if slab := replace(slab[rows], station=owner, version=earlier):
+                slabs.rewrite(db, entry.span, slab, _results(slab, artifacts))
+            left, restored = left - len(entry.replaced), restored + len(slab)
+            attempt.save(db, 1 - left / total, [total, restored])
+
+
+def _results(slab: Slab, artifacts: dict[int, Artifact]) -> Results:
+    """What each reading's own version makes of it."""
+    results = Results.blank(len(slab), Flag.NO_MODEL)
+    for version in np.unique(slab.version[slab.version > 0]).tolist():
+        rows = slab.version == version
+        results[rows] = evaluate(artifacts[int(version)], slab.readings[rows])
+    return results

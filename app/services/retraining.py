@@ -1,0 +1,168 @@
+"""Training on what is stored, with no files: for a schedule, or when someone asks."""
+
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+from sqlalchemy import Connection
+
+from app.calibration.cadence import HORIZON_DAYS, by_month, local_day, midnight, months_before
+from app.calibration.recipe import Recipe
+from app.calibration.zones import DAY, HOUR, local_time, zone
+from app.db import events, schedules, stations, versions
+from app.db.engine import transaction
+from app.db.jobs import Job
+from app.db.paging import Paging
+from app.db.schedules import Schedule
+from app.db.stations import Station
+from app.db.tables import now
+from app.errors import Invalid
+from app.formats.messages import moment
+from app.services import cuts, jobs, training
+from app.services.access import Caller
+from app.services.attempts import Attempt
+from app.services.cuts import CutRequest
+from app.services.periods import Period
+from app.services.training import TrainingRequest, TrainingResult
+
+MONTHS = 12
+MOST_MONTHS = 121
+# Days with pairs that a model needs, and that one needs which is to serve for a year
+MIN_DAYS, MIN_DAYS_YEARLY = 7, 30
+
+
+class RetrainingRequest(Period):
+    """What is left out comes from the station's schedule, or else from its active model."""
+
+    method: str | None = Field(None, description="One of GET /v1/methods.")
+    params: dict[str, Any] = {}
+    activate: Literal["if_better", "always", "never"] = "if_better"
+
+
+def submit(caller: Caller, station: str | None, request: RetrainingRequest) -> list[Job]:
+    """A job for this station, or for each one that the caller reaches."""
+    only = caller.narrow(station, "admin")
+    with transaction() as db:
+        everyone = Paging(limit=2**31)
+        found = (
+            [stations.get(db, only)] if only else stations.browse(db, everyone, None, False).items
+        )
+        return [
+            jobs.submit(db, caller.actor, "retraining", one.id, _settled(db, one, request))
+            for one in found
+        ]
+
+
+def planned(schedule: Schedule, end: float) -> RetrainingRequest:
+    """The request of a schedule's run on the data before `end`."""
+    asked = RetrainingRequest(method=schedule.method, params=schedule.params)
+    return _ranged(_with_horizon(asked, schedule), end, schedule.months, schedule.timezone)
+
+
+def check_recipe(method: str, params: dict[str, Any], timezone: str) -> None:
+    if not Recipe.of(method, params, timezone).method.learns:
+        raise Invalid(f"The method {method} learns nothing from new data. Choose another.")
+
+
+def _settled(db: Connection, station: Station, request: RetrainingRequest) -> RetrainingRequest:
+    schedule = schedules.find(db, station.id)
+    if request.method is None:
+        method, params = (schedule.method, schedule.params) if schedule else _recipe(db, station)
+        request = request.model_copy(update={"method": method, "params": params | request.params})
+    check_recipe(request.method or "", request.params, station.timezone)
+    this_hour = now().timestamp() // HOUR * HOUR
+    start, end = request.seconds(station.timezone)
+    end = moment(min(end, this_hour)).timestamp()
+    if request.start is None:
+        request = _ranged(request, end, schedule.months if schedule else MONTHS, station.timezone)
+    elif not 0 < end - start < MOST_MONTHS * 31 * DAY:
+        raise Invalid("`from` must lie in the past, before `to` and within ten years of it.")
+    else:
+        request = request.model_copy(update={"end": _written(end, station.timezone)})
+    return _with_horizon(request, schedule) if schedule else request
+
+
+def _recipe(db: Connection, station: Station) -> tuple[str, dict[str, Any]]:
+    """The active model's method and params, if it was fitted to data."""
+    if station.active_version:
+        active = versions.get(db, station.id, station.active_version)
+        with suppress(Invalid):
+            check_recipe(active.method, active.params, station.timezone)
+            return active.method, active.params
+    return "auto", {}
+
+
+def _with_horizon(request: RetrainingRequest, schedule: Schedule) -> RetrainingRequest:
+    settings = Recipe.of(request.method or "", request.params, schedule.timezone).method.settings
+    if "horizon_days" not in settings.model_fields:
+        return request
+    params = {"horizon_days": HORIZON_DAYS[schedule.every]} | request.params
+    return request.model_copy(update={"params": params})
+
+
+def _ranged(
+    request: RetrainingRequest, end: float, months: int, timezone: str
+) -> RetrainingRequest:
+    start = midnight(months_before(local_day(end, timezone), months), timezone)
+    written = {"start": _written(start, timezone), "end": _written(end, timezone)}
+    return request.model_copy(update=written)
+
+
+def _written(time: float, timezone: str) -> str:
+    return datetime.fromtimestamp(time, zone(timezone)).isoformat()
+
+
+def run(attempt: Attempt) -> None:
+    request = RetrainingRequest.model_validate(attempt.job.request)
+    with transaction() as db:
+        station = stations.get(db, attempt.job.station or "")
+    cut, faults = _cut_months(attempt, station, request)
+    asked = TrainingRequest(datasets=cut, **request.model_dump(exclude={"start", "end"}))
+    if not (reason := _why_not(station, asked) if cut else faults[-1]):
+        training.perform(attempt, asked)
+        return
+    with attempt.transaction() as db:
+        events.record(
+            db, attempt.job.actor, "retraining.skipped", station.id, reason, job=attempt.job.id
+        )
+        result = TrainingResult(model_version=None, activated=False, reason=reason, warnings=[])
+        attempt.succeed(db, result)
+
+
+def _cut_months(attempt: Attempt, station: Station, period: Period) -> tuple[list[int], list[str]]:
+    """A dataset for each month that has pairs, and for the others the reason.
+
+    A month that has not been revised gives the dataset that it gave before, so that a daily
+    schedule stores the current month anew, and not the whole year.
+    """
+    cut, faults = [], []
+    for start, end in by_month(*period.seconds(station.timezone), station.timezone):
+        first, last = (local_day(time, station.timezone) for time in (start, end - 1))
+        request = CutRequest(start=start, end=end, name=f"Stored data, {first} to {last}")
+        attempt.report(0)
+        try:
+            cut.append(cuts.cut(attempt.job.actor, station, request).dataset.id)
+        except Invalid as fault:
+            faults.append(f"No month has any pairs. From {first} to {last}: {fault}")
+    return cut, faults
+
+
+def _why_not(station: Station, request: TrainingRequest) -> str | None:
+    with transaction() as db:
+        time = request.pairs(db, station).time
+        active = versions.get(db, station.id, v) if (v := station.active_version) else None
+    days = len(np.unique(local_time(time, station.timezone) // DAY))
+    needed = MIN_DAYS_YEARLY if (request.params.get("horizon_days") or 0) >= 365 else MIN_DAYS
+    if days < needed:
+        return f"Too little data: {days} days have pairs, and a retraining needs {needed}."
+    recipe = request.recipe(station.timezone)
+    same = recipe.name, recipe.settings.model_dump(mode="json")
+    if (
+        active
+        and (active.method, active.params) == same
+        and set(request.datasets) <= set(active.datasets)
+    ):
+        return f"No new data: version {active.version} was trained on all these pairs."
+    return None

@@ -1,0 +1,104 @@
+"""Retraining by the calendar."""
+
+from datetime import date
+from typing import Any
+
+from pydantic import Field
+
+from app.calibration.cadence import Cadence, local_day, midnight, period_start
+from app.calibration.zones import HOUR
+from app.db import events, schedules, stations
+from app.db.engine import transaction
+from app.db.paging import Page, Paging
+from app.db.schedules import Schedule
+from app.db.tables import Request, now
+from app.errors import NotFound
+from app.services import jobs, retraining
+from app.services.access import Caller
+
+# Agencies publish provisional values within hours, and correct them over the next days.
+DELAY_HOURS: dict[Cadence, int] = {"yearly": 168, "monthly": 48, "weekly": 6, "daily": 3}
+
+
+class ScheduleRequest(Request):
+    every: Cadence
+    delay_hours: int | None = Field(
+        None,
+        ge=0,
+        le=24 * 180,
+        description="How long after a period's end its run waits for the reference's data:"
+        " 168 if yearly, 48 if monthly, 6 if weekly and 3 if daily.",
+    )
+    months: int = Field(
+        retraining.MONTHS, ge=1, le=120, description="The calendar months that a run looks back."
+    )
+    method: str = "auto"
+    params: dict[str, Any] = {}
+
+
+def put(caller: Caller, station: str, request: ScheduleRequest) -> Schedule:
+    """The first run is the next one that falls due."""
+    caller.needs_at(station, "admin")
+    delay = DELAY_HOURS[request.every] if request.delay_hours is None else request.delay_hours
+    asked = request.model_dump() | {"delay_hours": delay}
+    with transaction() as db:
+        timezone, before = (
+            stations.get(db, station, lock=True).timezone,
+            schedules.find(db, station),
+        )
+        retraining.check_recipe(request.method, request.params, timezone)
+        kept = before.period if before and before.every == request.every else None
+        period = kept or _awaited(request.every, delay, timezone)
+        schedule = Schedule(station=station, timezone=timezone, period=period, **asked)
+        if schedule != before:
+            schedules.put(db, schedule)
+            events.record(db, caller.actor, "schedule.set", station, None, **asked)
+    return schedule
+
+
+def find(caller: Caller, station: str) -> Schedule | None:
+    caller.needs_at(station, "read")
+    with transaction() as db:
+        return schedules.find(db, stations.get(db, station).id)
+
+
+def get(caller: Caller, station: str) -> Schedule:
+    if found := find(caller, station):
+        return found
+    raise NotFound(
+        f"Station {station!r} has no schedule. Set one with PUT /v1/stations/{station}/schedule."
+    )
+
+
+def browse(caller: Caller, paging: Paging) -> Page[Schedule]:
+    only = caller.narrow(None, "read")
+    with transaction() as db:
+        return schedules.browse(db, paging, only)
+
+
+def delete(caller: Caller, station: str) -> None:
+    caller.needs_at(station, "admin")
+    with transaction() as db:
+        if schedules.find(db, stations.get(db, station, lock=True).id):
+            schedules.delete(db, station)
+            events.record(db, caller.actor, "schedule.deleted", station)
+
+
+def queue_due() -> None:
+    """Queues one run for each schedule that is due, however many of its periods have passed."""
+    with transaction() as db:
+        due = [one.station for one in schedules.in_force(db) if one.next_run <= now()]
+    for station in due:
+        with transaction() as db:
+            # Of several workers, those that get the lock later find the schedule moved on.
+            stations.get(db, station, lock=True)
+            if (schedule := schedules.find(db, station)) and schedule.next_run <= now():
+                period = _awaited(schedule.every, schedule.delay_hours, schedule.timezone)
+                schedules.put(db, schedule.model_copy(update={"period": period}))
+                request = retraining.planned(schedule, midnight(period, schedule.timezone))
+                jobs.submit(db, schedules.ACTOR, "retraining", station, request)
+
+
+def _awaited(every: Cadence, delay_hours: int, timezone: str) -> date:
+    """The first day of the earliest period whose run has not fallen due."""
+    return period_start(every, local_day(now().timestamp() - delay_hours * HOUR, timezone))
