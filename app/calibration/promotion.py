@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from app.calibration.artifact import Artifact
-from app.calibration.channels import primary_channel
+from app.calibration.channels import WEATHER, primary_channel
 from app.calibration.evaluate import evaluate
 from app.calibration.fitting import fit
-from app.calibration.readings import Floats, Mask
+from app.calibration.readings import Floats, Mask, Readings
 from app.calibration.recipe import Recipe
 from app.calibration.results import Flag
 from app.calibration.scores import rmse
@@ -22,7 +22,8 @@ SKILL = 0.15
 # The share of the pairs that may be freaks, which cannot hide a model's skill
 FREAKS = 0.005
 # RMSEs within this share of each other are a tie, which the model with newer data wins.
-TIE = 0.05
+# A change of method has to come closer.
+TIE, CLOSE_TIE = 0.05, 0.02
 # A model whose RMSE is this share above the raw sensor's in every fold makes things worse.
 SPOILED = 0.25
 # Fewer times than this since the active model's training cannot show that it has gone stale.
@@ -77,13 +78,13 @@ def judge(candidate: Trained, incumbent: Incumbent | None) -> Verdict:
     alone = _contest(validation, constant)
     if alone is None:
         return Verdict(False, "It gives no value for any held-out pair, so it cannot be scored.")
-    calm = _contest(validation, constant, ~_freaks(validation)) or alone
-    if all(c.candidate >= (1 - SKILL) * c.rival for c in (alone, calm)):
-        return Verdict(
-            False,
-            f"It has no skill: a model must be {SKILL:.0%} better than a constant. "
-            f"{alone.told('a constant')} Check the sensor, and that both clocks agree.",
-        )
+    advice = "Check the sensor, and that both clocks agree."
+    if not _beats(validation, constant, SKILL):
+        rule = f"a model must be {SKILL:.0%} better than a constant"
+        return Verdict(False, f"It has no skill: {rule}. {alone.told('a constant')} {advice}")
+    if not _beats(validation, np.concatenate([*map(_blindfolded, validation.folds)]), TIE):
+        cause = "it does as well with the sensor's readings shuffled"
+        return Verdict(False, f"It has no skill: {cause}. {alone.told()} {advice}")
     if _spoils(validation):
         return Verdict(False, f"It is much worse than the raw sensor throughout. {alone.told()}")
     if incumbent is not None:
@@ -91,11 +92,20 @@ def judge(candidate: Trained, incumbent: Incumbent | None) -> Verdict:
     return Verdict(True, f"No model was active. {alone.told()}")
 
 
-def _freaks(validation: Validation) -> Mask:
-    """The worst misses. One hour of smoke at one inlet alone can outweigh a clean month."""
+def _beats(validation: Validation, rival: Floats, share: float) -> bool:
+    """On all pairs, or on all but freaks: an hour of smoke at one inlet can outweigh a month."""
     misses = np.abs(validation.results.value - validation.held_out.reference)
-    freaks: Mask = misses > np.nanquantile(misses, 1 - FREAKS)
-    return freaks
+    calm = misses <= np.nanquantile(misses, 1 - FREAKS)
+    contests = _contest(validation, rival), _contest(validation, rival, calm)
+    return any(c.candidate < (1 - share) * c.rival for c in contests if c)
+
+
+def _blindfolded(fold: Fold) -> Floats:
+    """With other rows' particles. Recent levels and the weather alone can beat a constant."""
+    readings = fold.test.readings
+    order = np.random.default_rng(0).permutation(len(readings))
+    shuffled = {name: x if name in WEATHER else x[order] for name, x in readings.channels.items()}
+    return evaluate(fold.artifact, Readings(readings.time, readings.sensor[order], shuffled)).value
 
 
 def _spoils(validation: Validation) -> bool:
@@ -133,11 +143,19 @@ def _against(incumbent: Incumbent, candidate: Trained, validation: Validation) -
     numbers = contest.told(f"{name} (refitted where it had seen them)" if refitted else name)
     if round(contest.candidate, 2) < round(contest.rival, 2):
         return Verdict(True, f"It is better than {name}. {numbers}")
-    new_units = candidate.artifact.gains.keys() - incumbent.artifact.gains.keys()
-    newer = candidate.pairs.time[-1] > seen_until > -np.inf or bool(new_units)
-    if newer and contest.candidate <= (1 + TIE) * contest.rival:
+    same_method = incumbent.recipe is not None and incumbent.recipe.name == candidate.recipe.name
+    tied = contest.candidate <= (1 + (TIE if same_method else CLOSE_TIE)) * contest.rival
+    if tied and _knows_more(candidate, incumbent):
         return Verdict(True, f"It ties with {name} and has newer data. {numbers}")
     return Verdict(False, f"It is no better than {name}. {numbers}")
+
+
+def _knows_more(candidate: Trained, incumbent: Incumbent) -> bool:
+    """Whether it has seen later hours or further units, or any data where the other saw none."""
+    if incumbent.trained_until is None:
+        return incumbent.artifact.forms[0].interval is None
+    new_units = candidate.artifact.gains.keys() - incumbent.artifact.gains.keys()
+    return bool(candidate.pairs.time[-1] > incumbent.trained_until or new_units)
 
 
 def _rival(incumbent: Incumbent, challenger: Recipe, fold: Fold, seen_until: float) -> Artifact:

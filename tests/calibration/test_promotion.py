@@ -45,6 +45,13 @@ def test_a_month_needs_skill(recipe, r, activated):
     assert ("no skill" in verdict.reason) != activated
 
 
+def test_a_sensor_that_reads_noise_gets_no_model_from_the_weather_alone():
+    weather = Pairs(PAIRS.readings, 0.4 * PAIRS.readings.channel("humidity") + NOISE)
+    verdict = judge(train(AUTO, weather), None)
+    assert not verdict.activate
+    assert "shuffled" in verdict.reason
+
+
 def test_a_reading_at_full_scale_does_not_decide():
     assert judge(train(AUTO, changed(PAIRS, pm2_5=np.r_[X[:-2], 2000, 2000])), None).activate
 
@@ -67,6 +74,12 @@ def test_a_preset_without_data_serves_only_where_nothing_else_does():
     candidate = train(preset(pm2_5=0.6), PAIRS[:0])
     assert judge(candidate, None).activate
     assert not judge(candidate, active(LINEAR, PAIRS)).activate
+
+
+def test_a_preset_is_replaced_once_by_itself_with_an_interval():
+    recipe = preset(pm2_5=0.6)
+    assert judge(train(recipe, PAIRS), active(recipe, PAIRS[:0])).activate
+    assert not judge(train(recipe, PAIRS), active(recipe, PAIRS)).activate
 
 
 def test_the_better_method_wins_on_the_same_data():

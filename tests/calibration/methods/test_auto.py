@@ -80,7 +80,7 @@ def test_every_form_rises_without_jumps_as_all_particles_rise(reference, conditi
 def test_smoke_reads_as_smoke_in_any_weather(temperature, humidity, pm1):
     smoke = np.array([10 * X.max()])
     value = output(fitted().forms[0].steps, sweep(smoke, pm1, 1.2, temperature, humidity))
-    assert 0.2 < value[0] / smoke[0] < 1.2
+    assert 0.45 < value[0] / smoke[0] < 0.7
 
 
 def test_weather_beyond_the_trained_range_counts_as_its_edge():

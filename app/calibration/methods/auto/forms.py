@@ -20,8 +20,6 @@ FLATTEST = 0.05
 # The last segment rests on few hours and goes on into smoke, so its slope is held between these
 # multiples of the curve's mean slope below it.
 TAIL = (0.6, 1.5)
-# µg/m³: where the curve's table ends, far above any reading
-FAR = 100_000.0
 # A channel that more rows than this share lack gets forms without it.
 PATCHY = 0.02
 
@@ -56,20 +54,27 @@ def _form(model: Model, gram: Floats, inputs: Collection[str]) -> Steps:
     terms = [term for term in model.terms if term.feature.input in inputs]
     weights = list(zip(terms, coefficients[model.slopes.stop :], strict=True))
 
-    knots = np.append(model.knots, FAR)
-    rises = np.diff(knots) * coefficients[model.slopes] * model.reference_mean / model.sensor_mean
-    heights = np.r_[0, rises.cumsum()]
+    knots = np.append(model.knots, model.top)
+    slopes = coefficients[model.slopes] * model.reference_mean / model.sensor_mean
+    heights = np.r_[0, np.cumsum(np.diff(knots) * slopes)]
     steps: list[Step] = [
         Lookup(
             name="curve", args=(model.primary,), breakpoints=knots, values=heights, between="line"
         )
     ]
     if gains := [(term, weight) for term, weight in weights if term.scales]:
-        steps += _sum("effects", gains, 1.0)
+        steps += _sum("effects", gains, 1.0, {})
         steps += clamp("factor", "effects", *FACTOR)
         steps.append(Arithmetic(name="scaled", op="multiply", args=("curve", "factor")))
+    # Smoke is another aerosol, of which the factor knows nothing. It gets a plain slope, and the
+    # steeper of the two at hand, since noise flattens a fitted curve's end.
+    parts = {steps[-1].name: 1.0, "excess": max(slopes[-1], heights[-1] / model.top)}
+    steps += [
+        Arithmetic(name="over", op="subtract", args=(model.primary, model.top)),
+        Arithmetic(name="excess", op="maximum", args=("over", 0.0)),
+    ]
     offsets = [(term, weight * model.reference_mean) for term, weight in weights if not term.scales]
-    steps += _sum("value", offsets, coefficients[0] * model.reference_mean, base=steps[-1].name)
+    steps += _sum("value", offsets, coefficients[0] * model.reference_mean, parts)
     return list({step.name: step for step in steps}.values())
 
 
@@ -93,11 +98,11 @@ def _nearest(model: Model, gram: Floats, kept: Mask) -> Floats:
 
 
 def _sum(
-    name: str, weighted: Sequence[tuple[Term, float]], constant: float, base: str | None = None
+    name: str, weighted: Sequence[tuple[Term, float]], constant: float, parts: dict[str, float]
 ) -> list[Step]:
-    """The terms' steps, then their sum. The waves of one cycle fold into a single table."""
+    """The terms' steps, then their sum with `parts`. A cycle's waves fold into a single table."""
     steps: list[Step] = []
-    weights = {base: 1.0} if base else {}
+    weights = dict(parts)
     cycles: dict[str, Lookup] = {}
     for term, standard_weight in weighted:
         feature, last = term.feature, term.feature.steps[-1]

@@ -14,8 +14,8 @@ from app.calibration.methods.contract import Sample
 from app.calibration.readings import Floats
 from app.calibration.zones import HOUR
 
-# The quantiles of PM2.5 at which the curve may bend
-BENDS = (0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
+# The quantiles of PM2.5 at which the curve may bend, and at which it ends
+BENDS, TOP = (0.1, 0.3, 0.5, 0.7, 0.9, 0.98), 0.999
 # How far the constant, the gain and one segment's slope are expected to lie from a straight line's
 CONSTANT, GAIN, BENDING = 0.15, 0.5, 0.25
 # Beside the gain's rate of drift: the constant's, and a term's for each unit of its prior
@@ -51,6 +51,7 @@ class Model:
 
     primary: str
     knots: Floats  # µg/m³: where each segment starts
+    top: float  # and where the last one ends
     terms: list[Term]
     coefficients: Floats
     spread: Floats  # each coefficient's prior
@@ -94,6 +95,7 @@ def fit_model(sample: Sample, horizon: float) -> Model:
     return Model(
         primary=sample.primary,
         knots=knots,
+        top=round(max(np.quantile(pm2_5, TOP), knots[-1] + 0.1), 1),
         terms=terms,
         coefficients=coefficients,
         spread=spread,
