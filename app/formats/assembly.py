@@ -1,9 +1,11 @@
 """A file's rows as one table, by the rules that need all of them."""
 
+import re
 
 import numpy as np
 import polars as pl
 
+from app.calibration.channels import PRIMARY
 from app.calibration.readings import Floats, Ints, Readings
 from app.calibration.zones import DAY, HOUR
 from app.errors import Ambiguous
@@ -94,10 +96,11 @@ def _check(found: Collector, readings: Readings) -> None:
     if len(sites) > 1 and not told_apart:
         raise choice("The file has several stations or monitors.", "site", sites)
     if parser.layout.name == GENERIC:
-        _check_units(parser, readings)
+        _check_guesses(parser, readings)
 
 
-def _check_units(parser: RowParser, readings: Readings) -> None:
+def _check_guesses(parser: RowParser, readings: Readings) -> None:
+    """What a common name was taken to mean must agree with the values under it."""
     unlabelled = {source.channel for source in parser.plan.sources.values() if not source.unit}
     low, high = _SURELY_FAHRENHEIT
     temperature, humidity = (
@@ -105,6 +108,10 @@ def _check_units(parser: RowParser, readings: Readings) -> None:
         for name in ("temperature", "humidity")
         for values in [readings.channel(name)]
     )
+    if parser.plan.sensor is not None and readings.channels.keys().isdisjoint(PRIMARY):
+        name = parser.header.texts[parser.plan.sensor]
+        if any(re.fullmatch(r"\d+[.,]\d+", label) for label in readings.sensor[:100]):
+            raise choice(f"The column {name!r} seems to hold values, not ids.", "column", [name])
     before = f"{parser.options.units}," if parser.options.units else ""
     if len(temperature) and low < np.median(temperature) < high and np.ptp(temperature):
         cause = f"The temperature has no unit, and at about {np.median(temperature):.0f} seems °F."

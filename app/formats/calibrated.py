@@ -18,6 +18,7 @@ from app.errors import Invalid
 from app.formats import arrow, wall_clock
 from app.formats.archives import Content, files
 from app.formats.header import Header, find_header
+from app.formats.headings import unit_named
 from app.formats.layout import Layout
 from app.formats.numbers import garbled, plain_numbers
 from app.formats.options import ReadOptions
@@ -25,7 +26,7 @@ from app.formats.plan import make_plan, no_pm2_5
 from app.formats.rows import RowParser, Rows
 from app.formats.sheet import Batch, as_text, parsing
 from app.formats.stamps import unreadable_times
-from app.formats.writer import Format, results_frame, write, write_csv
+from app.formats.writer import Format, results_frame, write, write_csv, write_header
 
 Model = Callable[[Readings], Results]
 # Applies channel maps, given the readings and a way to get any column by its name
@@ -122,13 +123,12 @@ def _write_text(
     answers: Iterable[tuple[pl.DataFrame, pl.DataFrame]], out: IO[bytes], parser: RowParser
 ) -> None:
     sheet = parser.header.sheet
-    own = _own_columns(parser.header.names)
+    written = zip(sheet.head[parser.header.row], parser.header.names, strict=True)
+    own = _own_columns([name if unit_named(cell) else cell for cell, name in written])
     if sheet.needs_bom:
         out.write("\ufeff".encode())
     separator = sheet.separator or ","
-    write_csv(
-        pl.DataFrame([(*own.values(), *RESULT_FIELDS)], orient="row"), out, separator, header=False
-    )
+    write_header([*own.values(), *RESULT_FIELDS], out, separator)
     decimal_comma = None
     for cells, results in answers:
         if decimal_comma is None:

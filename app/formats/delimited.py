@@ -13,7 +13,7 @@ import polars as pl
 
 from app.errors import Invalid
 from app.formats import limits
-from app.formats.archives import Content, beginning, opened
+from app.formats.archives import Content, beginning, opened, size
 from app.formats.sheet import HEAD_ROWS, Batch, Sheet, parsing
 from app.formats.writer import Format
 
@@ -60,12 +60,13 @@ def _batches(
     content: Content, encoding: str, separator: str, head: list[tuple[list[str], int]], header: int
 ) -> Iterator[Batch]:
     names, line = head[header]
+    # A cell takes a byte or more, unless its row stops short of it.
+    most = min(limits.CELLS, limits.WHOLE_CELLS + 4 * size(content))
     with _text(content, encoding) as file, parsing("text", UnicodeError, csv.Error):
         for _ in range(line):
             _rest_of_line(file)
-        for block in _blocks(file, len(names)):
-            count = block.count("\n")
-            limits.require((line + count) * len(names), limits.CELLS, "cells")
+        for block, count in _blocks(file, len(names)):
+            limits.require((line + count) * len(names), most, "cells")
             yield _batch(block, count, separator, len(names), line + 1)
             line += count
 
@@ -76,8 +77,8 @@ def _rest_of_line(file: TextIOWrapper) -> str:
     return line
 
 
-def _blocks(file: TextIOWrapper, width: int) -> Iterator[str]:
-    """Whole rows, each with its line end."""
+def _blocks(file: TextIOWrapper, width: int) -> Iterator[tuple[str, int]]:
+    """Whole rows, each with its line end, and how many lines they take."""
     block = file.read(_BLOCK_CHARACTERS)
     while True:
         block += _rest_of_line(file)
@@ -91,14 +92,15 @@ def _blocks(file: TextIOWrapper, width: int) -> Iterator[str]:
             return
 
 
-def _halves(block: str, width: int) -> Iterator[str]:
+def _halves(block: str, width: int) -> Iterator[tuple[str, int]]:
     """Short rows under a long header take far more memory as cells than as text."""
     cut = block.find("\n", len(block) // 2, -1) + 1 or block.rfind("\n", 0, -1) + 1
-    if cut and block.count("\n") * width > 4 * limits.BATCH_CELLS:
+    count = block.count("\n")
+    if cut and count * width > 4 * limits.BATCH_CELLS:
         yield from _halves(block[:cut], width)
         yield from _halves(block[cut:], width)
     else:
-        yield block
+        yield block, count
 
 
 def _batch(block: str, count: int, separator: str, width: int, first_line: int) -> Batch:

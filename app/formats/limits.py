@@ -17,7 +17,7 @@ CELLS = 500_000_000
 # Formats that cannot be read in parts
 WORKBOOK_BYTES = 256 * MB
 JSON_BYTES = 32 * MB
-WHOLE_CELLS = 20_000_000  # of JSON, or of an Arrow record batch that is packed
+WHOLE_CELLS = 20_000_000  # however few bytes they take
 # Held at one time, of formats that can
 BATCH_CELLS = 2_000_000
 

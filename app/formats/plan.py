@@ -44,6 +44,7 @@ def make_plan(header: Header, options: ReadOptions) -> Plan:
     else:
         sources = _sources(header, options, role)
     sensor = header.first(layout.sensor)
+    sensor = None if sensor in sources else sensor
     sites = [at for name in layout.site if (at := header.first([name])) is not None]
     if role == "reference" and sensor is not None:
         sites.append(sensor)

@@ -14,7 +14,7 @@ from app.formats.layout import GENERIC, Layout
 from app.formats.options import ReadOptions, choice
 from app.formats.plan import NO_PM2_5, make_plan
 from app.formats.rows import RowParser
-from app.formats.sheet import NoData
+from app.formats.sheet import NoData, parsing
 from app.formats.table import Table
 
 # Its content, its name, and what the user said of it
@@ -40,7 +40,7 @@ def read_together(given: Sequence[File], saved: Sequence[Layout] = ()) -> list[T
         with _naming(name):
             for member, data in files(content, name):
                 try:
-                    with _naming("" if member == name else member):
+                    with _naming("" if member == name else member), parsing("table"):
                         parser = RowParser(
                             make_plan(find_header(data, options, saved), options), options
                         )

@@ -148,6 +148,16 @@ def _counted(text: pl.Series) -> tuple[Floats, Mask]:
 
 
 def _fields(text: pl.Series) -> pl.DataFrame:
+    """The groups of `_STAMP`. Of 24-01-30 and 24-01-31, what stays the same is the year."""
+    fields = _groups(text)
+    dates = fields.filter(pl.col("a").is_not_null())
+    two_digits = all((dates[name].str.len_bytes() == 2).all() for name in "abc")
+    if two_digits and dates["c"].n_unique() > max(dates["a"].n_unique(), dates["b"].n_unique()):
+        return fields.with_columns(a="20" + pl.col("a"))
+    return fields
+
+
+def _groups(text: pl.Series) -> pl.DataFrame:
     cell = pl.first().str.strip_chars(" \t\x00\x1a\ufeff'").str.to_lowercase()
     fields = text.to_frame().select(cell.str.extract_groups(_STAMP).struct.unnest())
     if fields["a"].null_count() == text.null_count():
@@ -186,7 +196,15 @@ def _written(text: pl.Series, day_first: DayFirst, timezone: str | None) -> Stam
     month_first = a.is_null() | (
         ~year_first & b.is_not_null() & (pl.col("mark") != ".") & (not by_day)
     )
-    year = pl.when(year_first).then(a).when(c < 100).then(c + 2000).otherwise(c)
+    year = (
+        pl.when(year_first)
+        .then(a)
+        .when(c < 70)
+        .then(c + 2000)
+        .when(c < 100)
+        .then(c + 1900)
+        .otherwise(c)
+    )
     month = pl.when(month_first).then(a.fill_null(named_a)).otherwise(b.fill_null(named_b))
     day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
     date = pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False)

@@ -1,7 +1,9 @@
 """Readings and results as frames, and frames as bytes."""
 
+import csv
+from collections.abc import Sequence
 from enum import StrEnum
-from io import BytesIO
+from io import BytesIO, StringIO
 from typing import IO
 
 import numpy as np
@@ -99,10 +101,7 @@ def write_csv(
     """Lists are joined by `;`, and text that a spreadsheet would run gets a leading `'`."""
     frame = frame.with_columns(cs.by_dtype(pl.List(pl.String)).list.join(";").replace("", None))
     if header:
-        names = _as_text(pl.Series(frame.columns)).to_list()
-        pl.DataFrame([names], orient="row").write_csv(
-            out, include_header=False, separator=separator
-        )
+        write_header(frame.columns, out, separator)
     frame.with_columns(map(_as_text, frame.select(cs.string()))).write_csv(
         out,
         include_header=False,
@@ -110,6 +109,13 @@ def write_csv(
         decimal_comma=decimal_comma,
         datetime_format=RFC_3339,
     )
+
+
+def write_header(names: Sequence[str], out: IO[bytes], separator: str) -> None:
+    line = StringIO()
+    texts = _as_text(pl.Series(names, dtype=pl.String))
+    csv.writer(line, delimiter=separator, lineterminator="\n").writerow(texts)
+    out.write(line.getvalue().encode())
 
 
 def _as_text(cells: pl.Series) -> pl.Series:

@@ -101,6 +101,12 @@ def test_the_time_is_found_in_its_columns(names, cells):
     assert column_of(text, "time", timezone="+05:00") == ["2024-01-31T13:00:00Z"]
 
 
+def test_a_year_of_two_digits_is_the_part_that_stays_the_same():
+    for dates in (["24-01-30", "24-01-31"], ["30-01-24", "31-01-24"]):
+        times = column_of("date,pm2_5\n" + "".join(f"{day},7\n" for day in dates), "time")
+        assert times == ["2024-01-30T00:00:00Z", "2024-01-31T00:00:00Z"]
+
+
 def test_a_time_of_day_under_any_name_is_joined_to_the_date():
     text = "Date,Klokken,pm2_5\n2024-01-31,13:00,7\n2024-01-31,14:00,7"
     assert column_of(text, "time") == [row["time"] for row in ROWS]
@@ -199,6 +205,7 @@ def test_a_later_block_settles_the_order_of_dates_and_the_decimal_mark(monkeypat
         (one("pm2_5", "1,234"), "decimal", ".", {"pm2_5": 1234}),
         ("time,PM2.5 in,PM2.5 out\n1700000000,1,2", "column", "PM2.5 out", {"pm2_5": 2}),
         ("time,dust,PM2.5 AQI\n1700000000,1,2", "column", "dust", {"pm2_5": 1}),
+        ("time,sensor,reference\n1700000000,1.5,2", "column", "sensor", {"pm2_5": 1.5}),
         ("time,pm25,bam,teom\n1700000000,1,2,3", "reference_column", "teom", {"reference": 3}),
         ("time,site,ref\n1700000000,A,1\n1700000000,B,2", "site", "B", {"reference": 2}),
         ("time,pm25,temp\n1700000000,1,68\n1700000060,1,70", "units", "F", {"temperature": 20}),
