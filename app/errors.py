@@ -1,8 +1,10 @@
 """Everything that pmcal refuses. A message names the cause and, where there is one, the fix."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
+if TYPE_CHECKING:  # the command line imports this file, and must start at once
+    from pydantic import ValidationError
 
 
 class PmcalError(Exception):
@@ -13,8 +15,11 @@ class Invalid(PmcalError):
     """Input that cannot be used."""
 
     @classmethod
-    def because(cls, error: ValidationError, subject: str) -> "Invalid":
-        faults = [(".".join(map(str, fault["loc"])), fault["msg"]) for fault in error.errors()[:5]]
+    def because(cls, error: "ValidationError", subject: str) -> "Invalid":
+        faults = [
+            (".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, "))
+            for fault in error.errors()[:5]
+        ]
         causes = "; ".join(f"{place}: {cause}" if place else cause for place, cause in faults)
         return cls(f"{subject}: {causes}.")
 

@@ -1,4 +1,4 @@
-"""The data directory: the private database, and the address and key that local commands use."""
+"""The data directory: the private database, and the key that local commands use."""
 
 import fcntl
 import os
@@ -9,7 +9,6 @@ from pathlib import Path
 from app.errors import Unavailable
 
 KEY_FILE = "admin-key"
-URL_FILE = "url"
 
 
 @contextmanager

@@ -1,26 +1,61 @@
-"""The commands. Each imports what it needs when it runs, so that `--help` is instant."""
+"""The commands. Each imports what is heavy only when it runs, so that `--help` is instant."""
 
 import sys
+from typing import Annotated
 
 import typer
 
-from app.cli import server_commands
-from app.errors import PmcalError
+from app import __version__
+from app.cli import (
+    calibrate_command,
+    dataset_commands,
+    job_commands,
+    key_commands,
+    model_commands,
+    output,
+    sensor_commands,
+    server_commands,
+    station_commands,
+)
+from app.cli.exits import Exit, Failure, option_hint
+from app.errors import Ambiguous, PmcalError
 
 cli = typer.Typer(
-    help="Calibrates low-cost PM2.5 sensors against reference monitors.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-cli.add_typer(server_commands.commands)
+for module in (server_commands, dataset_commands, model_commands, calibrate_command):
+    cli.add_typer(module.commands)
+cli.add_typer(station_commands.commands, name="stations")
+cli.add_typer(sensor_commands.commands, name="sensors")
+cli.add_typer(key_commands.commands, name="keys")
+cli.add_typer(job_commands.commands, name="jobs")
+
+
+@cli.callback(invoke_without_command=True)
+def about(
+    version: Annotated[bool, typer.Option("--version", help="Print the release.")] = False,
+) -> None:
+    """Calibrates low-cost PM2.5 sensors against reference monitors.
+
+    Commands talk to the server at PMCAL_URL with the key PMCAL_KEY. On the server's own machine
+    they find both by themselves.
+    """
+    if version:
+        print(f"pmcal {__version__}")
+        raise typer.Exit
 
 
 def main() -> None:
     try:
-        cli()
-    except PmcalError as error:
-        sys.exit(f"pmcal: {error}")
+        cli(prog_name="pmcal")
+    except (PmcalError, OSError) as error:
+        hint = option_hint(error.option, error.choices) if isinstance(error, Ambiguous) else ""
+        output.note(f"pmcal: {error}{hint}")
+        sys.exit(error.code if isinstance(error, Failure) else Exit.REFUSED)
 
 
 if __name__ == "__main__":

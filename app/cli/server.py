@@ -6,26 +6,32 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from app import logs
 from app.cli import data_dir
+from app.cli.discovery import announced
 from app.cli.supervisor import WorkerProcess, kept_running
 from app.db.private import PrivatePostgres
 from app.errors import Invalid, Unavailable
 from app.settings import Settings
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: Settings, started: Callable[[], None] | None = None) -> None:
+    """Runs until it is stopped. Other commands find it, unless `started` is to drive it."""
     prepare(settings)
     with _listen(settings) as listener, ExitStack() as running:
         url = running.enter_context(database(settings))
         if settings.database_url:
             running.enter_context(data_dir.claim(settings.data_dir))
         _migrate(url, settings, keep_key=True)
-        data_dir.write_private(settings.data_dir / data_dir.URL_FILE, address(settings))
+        if started is None:
+            key_file = settings.data_dir / data_dir.KEY_FILE
+            running.enter_context(announced(address(settings), key_file))
         running.enter_context(kept_running(WorkerProcess(url), "The worker"))
+        if started:
+            started()  # its requests wait at the open port
         _run_api(listener, settings)
 
 

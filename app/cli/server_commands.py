@@ -22,7 +22,10 @@ DataDir = Annotated[
 
 @commands.command()
 def serve(host: Host = None, port: Port = None, data_dir: DataDir = None) -> None:
-    """Run everything: the API, a worker and, without PMCAL_DATABASE_URL, a private PostgreSQL."""
+    """Run the whole service.
+
+    That is the API, a worker and, unless PMCAL_DATABASE_URL is set, a private PostgreSQL.
+    """
     from app import settings
     from app.cli import server
 
@@ -74,3 +77,11 @@ def restore(
     from app.cli.backup import load
 
     load(settings.load(data_dir=data_dir), file)
+
+
+@commands.command()
+def demo(port: Port = None) -> None:
+    """Try pmcal on simulated data, which is thrown away afterwards."""
+    from app.cli.demo import run
+
+    run(port)

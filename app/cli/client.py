@@ -1,0 +1,153 @@
+"""A small typed client of the API."""
+
+import re
+import resource
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import IO, Any, cast
+
+import httpx
+
+from app.cli.arguments import Part, path_of, present
+from app.cli.exits import Exit, Failure, option_hint
+from app.cli.replies import Activation, Dataset, Job, Key, Station, Version
+
+Progress = Callable[[float], None]
+Options = Sequence[tuple[str, str]]
+
+_EXITS = {401: Exit.BAD_KEY, 403: Exit.BAD_KEY, 429: Exit.UNREACHABLE}
+
+
+class Client:
+    def __init__(self, url: str, key: str) -> None:
+        self.url = url
+        if not re.fullmatch("[ -~]+", key):
+            raise Failure("PMCAL_KEY holds characters that no key has.", Exit.BAD_KEY)
+        self._http = httpx.Client(
+            base_url=url,
+            headers={"authorization": f"Bearer {key}"},
+            timeout=httpx.Timeout(900, connect=10),
+            # A proxy must see neither this machine's own traffic nor its key.
+            trust_env=httpx.URL(url).host not in ("127.0.0.1", "::1", "localhost"),
+        )
+
+    def call(self, method: str, path: str, body: object = None, **query: Any) -> Any:
+        return self._json(
+            self._http.build_request(method, path, json=body, params=present(**query))
+        )
+
+    def items(self, path: str, **query: Any) -> list[Any]:
+        """A whole list, however many pages it has."""
+        page = self.call("GET", path, **query)
+        found: list[Any] = page["items"]
+        while page["next"]:
+            page = self.call("GET", path, **query, cursor=page["next"])
+            found += page["items"]
+        return found
+
+    def station(self, station: str) -> Station | None:
+        try:
+            return cast(Station, self.call("GET", path_of("stations", station)))
+        except Failure as failure:
+            if failure.status == 404:
+                return None
+            raise
+
+    def put_station(self, station: str, **fields: object) -> Station:
+        return cast(Station, self.call("PUT", path_of("stations", station), fields))
+
+    def create_key(self, **fields: object) -> Key:
+        return cast(Key, self.call("POST", path_of("keys"), fields))
+
+    def datasets(self, station: str) -> list[Dataset]:
+        """Newest first."""
+        return self.items(path_of("stations", station, "datasets"))
+
+    def create_dataset(
+        self, station: str, parts: Sequence[Part], options: Options, progress: Progress
+    ) -> Dataset:
+        path = path_of("stations", station, "datasets")
+        return cast(Dataset, self.upload(path, parts, options, progress))
+
+    def submit(self, station: str, kind: str, request: Mapping[str, Any]) -> Job:
+        return cast(Job, self.call("POST", path_of("stations", station, kind), request))
+
+    def job(self, job: int, wait: float = 0) -> Job:
+        return cast(Job, self.call("GET", path_of("jobs", job), wait=wait))
+
+    def cancel(self, job: int) -> Job:
+        return cast(Job, self.call("POST", path_of("jobs", job, "cancel")))
+
+    def version(self, station: str, version: int) -> Version:
+        return cast(Version, self.call("GET", path_of("stations", station, "models", version)))
+
+    def activate(self, station: str, version: int, reason: str | None) -> Activation:
+        body = {"version": version, "reason": reason}
+        return cast(
+            Activation, self.call("PUT", path_of("stations", station, "active-model"), body)
+        )
+
+    def upload(self, path: str, parts: Sequence[Part], options: Options, progress: Progress) -> Any:
+        with self._multipart(path, parts, options, progress) as request:
+            return self._json(request)
+
+    def calibrate(
+        self, station: str, table: Path, out: IO[bytes], options: Options, progress: Progress
+    ) -> str:
+        """Writes the answer to `out`, and returns its media type."""
+        path, parts = path_of("stations", station, "calibrate"), [Part("file", table.name, table)]
+        with (
+            self._multipart(path, parts, options, progress) as request,
+            self._send(request) as reply,
+        ):
+            out.writelines(reply.iter_bytes())
+            return str(reply.headers["content-type"].partition(";")[0])
+
+    @contextmanager
+    def _multipart(
+        self, path: str, parts: Sequence[Part], options: Options, progress: Progress
+    ) -> Iterator[httpx.Request]:
+        # A year of daily logs can be more files than a process may have open by default.
+        usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if usual < len(parts) + 50:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(len(parts) + 50, most % 2**63), most))
+        with ExitStack() as stack:
+            files = [(p.role, (p.name, stack.enter_context(p.path.open("rb")))) for p in parts]
+            form = self._http.build_request("POST", path, params=[*options], files=files)
+            size, chunks = int(form.headers["content-length"]), cast(Iterable[bytes], form.stream)
+            counted = _counted(chunks, size, progress)
+            yield self._http.build_request("POST", form.url, headers=form.headers, content=counted)
+
+    def _json(self, request: httpx.Request) -> Any:
+        with self._send(request) as reply:
+            if reply.read() and "json" not in reply.headers.get("content-type", ""):
+                raise Failure(f"{self.url} is no pmcal server. Check PMCAL_URL.", Exit.UNREACHABLE)
+            return reply.json() if reply.content else None
+
+    @contextmanager
+    def _send(self, request: httpx.Request) -> Iterator[httpx.Response]:
+        try:
+            with closing(self._http.send(request, stream=True)) as reply:
+                if not reply.is_success:
+                    raise self._refusal(reply)
+                yield reply
+        except httpx.RequestError as error:
+            raise Failure(f"Cannot reach {self.url}: {error}", Exit.UNREACHABLE) from None
+
+    def _refusal(self, reply: httpx.Response) -> Failure:
+        status = reply.status_code
+        if reply.headers.get("content-type") != "application/problem+json":
+            return Failure(f"{self.url} answers {status} {reply.reason_phrase}.", Exit.UNREACHABLE)
+        reply.read()
+        problem = reply.json()
+        code = Exit.UNREACHABLE if status >= 500 else _EXITS.get(status, Exit.REFUSED)
+        hint = option_hint(problem["option"], problem["choices"]) if "option" in problem else ""
+        return Failure(problem["detail"] + hint, code, status)
+
+
+def _counted(chunks: Iterable[bytes], size: int, progress: Progress) -> Iterator[bytes]:
+    sent = 0
+    for chunk in chunks:
+        yield chunk
+        progress((sent := sent + len(chunk)) / size)

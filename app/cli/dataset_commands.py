@@ -1,0 +1,152 @@
+"""`pmcal upload` and `pmcal datasets`, and the arguments that name a collocation's files."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.cli import output
+from app.cli.arguments import Json, Part, ReadOptions, StationId, Timezone, assignments, connect
+from app.cli.exits import Exit, Failure
+from app.cli.replies import Dataset
+
+if TYPE_CHECKING:
+    from app.cli.client import Client
+
+commands = typer.Typer()
+
+Tables = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[TABLE]...", help="Tables that have sensor and reference side by side."
+    ),
+]
+SensorFiles = Annotated[
+    list[str] | None,
+    typer.Option(metavar="[ID=]PATH", help="A sensor's log, or a folder of logs. Repeatable."),
+]
+ReferenceFiles = Annotated[
+    list[str] | None, typer.Option(metavar="PATH", help="The monitor's file or folder. Repeatable.")
+]
+ClockShift = Annotated[
+    float | None,
+    typer.Option(help="Hours added to the sensors' times. 0 says that they are right."),
+]
+Exclude = Annotated[
+    list[str] | None, typer.Option(metavar="FROM/TO", help="A period to leave out. Repeatable.")
+]
+COLUMNS = {
+    "Dataset": "id",
+    "Name": "name",
+    "Pairs": "rows",
+    "From": "period.from",
+    "To": "period.to",
+    "r": "correlation",
+    "Channels": "channels",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Collocation:
+    tables: list[str] | None
+    sensor: list[str] | None
+    reference: list[str] | None
+    clock_shift: float | None
+    exclude: list[str] | None
+    option: list[str] | None
+
+    def parts(self) -> list[Part]:
+        if self.tables and (self.sensor or self.reference):
+            raise Failure(
+                f"{self.tables[0]} stands alone. Repeat --sensor for each log, or name a folder.",
+                Exit.USAGE,
+            )
+        if bool(self.sensor) != bool(self.reference):
+            raise Failure("--sensor and --reference go together.", Exit.USAGE)
+        given = {"table": self.tables, "sensor": self.sensor, "reference": self.reference}
+        return [
+            p for role, paths in given.items() for text in paths or [] for p in _parts(role, text)
+        ]
+
+    def send(self, client: "Client", station: str) -> Dataset:
+        options = assignments(self.option) + [("exclude", period) for period in self.exclude or []]
+        if self.clock_shift is not None:
+            options.append(("clock_shift", str(self.clock_shift)))
+        with output.progress("Uploading and pairing") as update:
+            return client.create_dataset(station, self.parts(), options, update)
+
+
+def _parts(role: str, text: str) -> Iterator[Part]:
+    path = Path(text)
+    if role == "sensor" and "=" in text and not path.exists():
+        unit, _, rest = text.partition("=")
+        role, path = f"sensor:{unit}", Path(rest).expanduser()
+    if not path.exists():
+        raise Failure(f"There is no file or folder {path}.", Exit.USAGE)
+    if not path.is_dir():
+        yield Part(role, path.name, path)
+        return
+    inside = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
+    # Systems and spreadsheets leave hidden files beside the real ones.
+    shown = [name for name in inside if not any(p.startswith((".", "~$")) for p in name.parts)]
+    if not shown:
+        raise Failure(f"The folder {path} has no files.", Exit.USAGE)
+    yield from (Part(role, str(name), path / name) for name in shown)
+
+
+def ensure_station(client: "Client", station: str, timezone: str | None) -> None:
+    found = client.station(station)
+    if found is None and timezone is None:
+        raise Failure(
+            f"There is no station {station}. To make it, add its zone: --timezone Asia/Taipei",
+            Exit.USAGE,
+        )
+    if timezone and not (found and found["timezone"] == timezone):
+        client.put_station(station, timezone=timezone)
+        output.note(f"Station {station} is {'now' if found else 'new, and'} on {timezone} time.")
+
+
+def describe(dataset: Dataset) -> str:
+    period, r = dataset["period"], dataset["correlation"]
+    units = [unit["sensor"] for unit in dataset["units"] if unit["sensor"]]
+    lines = [
+        f"Dataset {dataset['id']}: {dataset['rows']:,} pairs by the {dataset['interval']},"
+        f" {period['from'][:10]} to {period['to'][:10]}" + ("" if r is None else f", r = {r:.2f}"),
+        f"  Channels: {', '.join(dataset['channels'])}",
+        *([f"  Units: {', '.join(units)}"] if units else []),
+        *(
+            f"  Left out: {left['rows']:,} {left['side']} rows ({left['reason'].replace('_', ' ')})"
+            for left in dataset["left_out"]
+        ),
+        *(f"  Warning: {warning}" for warning in dataset["warnings"]),
+    ]
+    return "\n".join(lines)
+
+
+@commands.command()
+def upload(
+    station: StationId,
+    tables: Tables = None,
+    sensor: SensorFiles = None,
+    reference: ReferenceFiles = None,
+    timezone: Timezone = None,
+    clock_shift: ClockShift = None,
+    exclude: Exclude = None,
+    option: ReadOptions = None,
+    json: Json = False,
+) -> None:
+    """Make a dataset from a collocation's files."""
+    collocation = Collocation(tables, sensor, reference, clock_shift, exclude, option)
+    if not collocation.parts():
+        raise Failure("Give --sensor and --reference, or a paired table.", Exit.USAGE)
+    ensure_station(client := connect(), station, timezone)
+    dataset = collocation.send(client, station)
+    output.report(dataset, describe(dataset), json)
+
+
+@commands.command()
+def datasets(station: StationId, json: Json = False) -> None:
+    """List a station's datasets."""
+    output.show(connect().datasets(station), COLUMNS, "There are no datasets yet.", json)

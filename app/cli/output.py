@@ -1,0 +1,94 @@
+"""What commands print: results on standard output, progress and warnings on standard error."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+
+def as_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def printable(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)
+
+
+def say(text: str) -> None:
+    print(printable(text), flush=True)
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        note(f"Warning: {warning}")
+
+
+def table(rows: Sequence[Mapping[str, Any]], columns: Mapping[str, str], empty: str) -> None:
+    """`columns` gives each heading its field, with dots for one inside another."""
+    if not rows:
+        return say(empty)
+    values = [[_field(row, path) for path in columns.values()] for row in rows]
+    lines = [list(columns), *([_cell(value) for value in row] for row in values)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    sides = [">" if {int, float} & set(map(type, c)) else "<" for c in zip(*values, strict=True)]
+    for line in lines:
+        cells = zip(line, sides, widths, strict=True)
+        say("  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip())
+    return None
+
+
+def show(
+    rows: Sequence[Mapping[str, Any]], columns: Mapping[str, str], empty: str, json: bool
+) -> None:
+    return as_json(rows) if json else table(rows, columns, empty)
+
+
+def _field(row: Any, path: str) -> Any:
+    for name in path.split("."):
+        row = row.get(name) if row else None
+    # Times are shown to the minute.
+    is_time = path.endswith(("_at", ".from", ".to")) and row
+    return f"{row[:10]} {row[11:16]}Z" if is_time else row
+
+
+def _cell(value: object) -> str:
+    match value:
+        case None | False:
+            return ""
+        case True:
+            return "yes"
+        case float():
+            return f"{value:.2f}"
+        case list():
+            return ", ".join(map(str, value))
+    return " ".join(str(value).splitlines())
+
+
+@contextmanager
+def progress(doing: str) -> Iterator[Callable[[float], None]]:
+    """A bar on a terminal, told the share that is done. It pulses while that is 0 or 1."""
+    if not sys.stderr.isatty():
+        yield lambda share: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+    columns = doing, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bars:
+        task = bars.add_task(doing, total=None)
+
+        def update(share: float) -> None:
+            bars.tasks[task].total = 1 if 0 < share < 1 else None
+            bars.update(task, completed=share)
+
+        yield update
+
+
+def report(value: object, sentence: str, json: bool) -> None:
+    return as_json(value) if json else say(sentence)

@@ -1,0 +1,105 @@
+"""`pmcal sensors`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from app.cli import output
+from app.cli.arguments import (
+    ChannelMap,
+    Json,
+    OfStation,
+    Part,
+    ReadOptions,
+    assignments,
+    connect,
+    existing_file,
+    json_values,
+    path_of,
+    present,
+)
+from app.cli.job_commands import follow
+
+commands = typer.Typer(help="List, register and retire sensors; import their history.")
+
+SensorId = Annotated[str, typer.Argument(metavar="SENSOR", help="The sensor's id.")]
+COLUMNS = {
+    "Sensor": "id",
+    "Station": "station",
+    "Name": "name",
+    "Place": "place",
+    "Laser off": "laser_off",
+}
+
+
+@commands.callback(invoke_without_command=True)
+def browse(
+    context: typer.Context, station: OfStation = None, retired: bool = False, json: Json = False
+) -> None:
+    if context.invoked_subcommand is None:
+        sensors = connect().items(path_of("sensors"), station=station, retired=retired)
+        output.show(sensors, COLUMNS, "No sensors yet. Each appears with its first reading.", json)
+
+
+@commands.command("set")
+def put(
+    sensor: SensorId,
+    station: Annotated[str | None, typer.Option(help="Whose model calibrates it.")] = None,
+    name: str | None = None,
+    latitude: float | None = None,
+    longitude: float | None = None,
+    place: Annotated[str | None, typer.Option(help="The place that it takes over.")] = None,
+    laser_off: Literal["a", "b", "none"] | None = None,
+    channel_map: ChannelMap = None,
+    json: Json = False,
+) -> None:
+    """Register, change or move a sensor."""
+    fields = present(
+        station=station,
+        name=name,
+        latitude=latitude,
+        longitude=longitude,
+        place=place,
+        channel_map=json_values(channel_map) or None,
+    )
+    if laser_off:
+        fields["laser_off"] = None if laser_off == "none" else laser_off
+    saved = connect().call("PUT", path_of("sensors", sensor), fields)
+    output.report(saved, f"Sensor {sensor} is saved.", json)
+
+
+@commands.command()
+def register(
+    table: Annotated[Path, existing_file("A row for each sensor, with a column `sensor`.")],
+    json: Json = False,
+) -> None:
+    """Register or change many sensors from one table."""
+    with output.progress("Uploading") as update:
+        done = connect().upload(path_of("sensors"), [Part("file", table.name, table)], [], update)
+    output.show(done["items"], COLUMNS, "The table has no sensors.", json)
+
+
+@commands.command("import")
+def import_history(
+    sensor: SensorId,
+    file: Annotated[Path, existing_file("The sensor's log, or a zip of several.")],
+    option: ReadOptions = None,
+    json: Json = False,
+) -> None:
+    """Store and calibrate a sensor's past readings."""
+    client, parts = connect(), [Part("file", file.name, file)]
+    with output.progress("Uploading") as update:
+        job = client.upload(
+            path_of("sensors", sensor, "imports"), parts, assignments(option), update
+        )
+    result = follow(client, job)["result"]
+    counts = [f"{count:,} {status}" for status, count in result["statuses"].items() if count]
+    output.report(result, f"Readings: {', '.join(counts)}.", json)
+
+
+@commands.command()
+def retire(sensor: SensorId, json: Json = False) -> None:
+    """Refuse its later readings. Nothing is deleted, and `set` brings it back."""
+    retired = connect().call("DELETE", path_of("sensors", sensor))
+    output.report(retired, f"Sensor {sensor} is retired.", json)
