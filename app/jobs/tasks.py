@@ -10,7 +10,7 @@ from app.calibration.zones import DAY
 from app.db import partitions
 from app.db.queue import JOB_QUEUE, JOB_TASK
 from app.jobs.isolation import supervise
-from app.services import health, schedules
+from app.services import health, latest, retention, schedules
 from app.services.attempts import Attempt
 
 # Short periodic tasks have a queue of their own, so that none waits behind a training.
@@ -45,13 +45,25 @@ def prepare_partitions(timestamp: int) -> None:
 
 
 @tasks.periodic(cron="* * * * *")
-@tasks.task(name="run_schedules", queue=UPKEEP_QUEUE, queueing_lock="run_schedules")
+@tasks.task(name="run_schedules", queue=UPKEEP_QUEUE)
 def run_schedules(timestamp: int) -> None:
     schedules.queue_due()
 
 
-# The locks keep a slow round from piling up, and from taking more than one of upkeep's slots.
-@tasks.periodic(cron="*/5 * * * *")
-@tasks.task(name="renew_health", queue=UPKEEP_QUEUE, lock="health", queueing_lock="health")
+@tasks.periodic(cron="* * * * *")
+@tasks.task(name="renew_health", queue=UPKEEP_QUEUE)
 def renew_health(timestamp: int) -> None:
     health.renew_old()
+
+
+@tasks.periodic(cron="17 * * * *")
+@tasks.task(name="tidy_latest", queue=UPKEEP_QUEUE)
+def tidy_latest(timestamp: int) -> None:
+    latest.tidy()
+
+
+@tasks.periodic(cron="27 3 * * *")
+@tasks.task(name="expire_readings", queue=UPKEEP_QUEUE, pass_context=True)
+def expire_readings(context: JobContext, timestamp: int) -> None:
+    if days := context.additional_context["settings"].retention_days:
+        retention.expire(days)

@@ -19,6 +19,8 @@ EVERYTHING = Paging(limit=2**31)
 RENEWAL = timedelta(minutes=10)
 # Seconds that a list spends on renewing its oldest reports, which keeps a small network's current
 BUDGET = 0.25
+# The same for a worker, which comes round every minute and must be able to stop soon
+WORKER_BUDGET = 8.0
 
 
 def get(caller: Caller, station: str) -> StationHealth:
@@ -48,8 +50,10 @@ def browse(caller: Caller, paging: Paging) -> Page[StationHealth]:
 
 def renew_old() -> None:
     listed, reports = _kept(EVERYTHING, None)
+    deadline = time.monotonic() + WORKER_BUDGET
     for station in _oldest_first(listed.items, reports):
-        if station.id not in reports or now() - reports[station.id].checked_at >= RENEWAL:
+        old = station.id not in reports or now() - reports[station.id].checked_at >= RENEWAL
+        if old and time.monotonic() < deadline:
             _renew(station)
 
 

@@ -9,6 +9,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric, SummaryMetricFamil
 from app.db import jobs
 from app.db.engine import transaction
 from app.db.tables import now
+from app.services import health_metrics
 from app.services.access import Caller
 
 
@@ -20,6 +21,7 @@ class _Visible:
         if self.caller.station is None:
             yield from REGISTRY.collect()
             yield from _job_metrics()
+        yield from health_metrics.families(self.caller)
 
 
 def exposition(caller: Caller) -> bytes:

@@ -115,48 +115,72 @@ def _written(time: float, timezone: str) -> str:
 
 
 def run(attempt: Attempt) -> None:
-    request = RetrainingRequest.model_validate(attempt.job.request)
+    job, request = attempt.job, RetrainingRequest.model_validate(attempt.job.request)
     with transaction() as db:
-        station = stations.get(db, attempt.job.station or "")
-    cut, faults = _cut_months(attempt, station, request)
-    asked = TrainingRequest(datasets=cut, **request.model_dump(exclude={"start", "end"}))
-    if not (reason := _why_not(station, asked) if cut else faults[-1]):
-        training.perform(attempt, asked)
-        return
-    with attempt.transaction() as db:
-        events.record(
-            db, attempt.job.actor, "retraining.skipped", station.id, reason, job=attempt.job.id
-        )
-        result = TrainingResult(model_version=None, activated=False, reason=reason, warnings=[])
-        attempt.succeed(db, result)
+        station = stations.get(db, job.station or "")
+    try:
+        cut, gaps = _cut_months(attempt, station, *request.seconds(station.timezone))
+        recipe = request.model_dump(exclude={"start", "end"})
+        asked = TrainingRequest(**recipe).model_copy(update={"datasets": cut})
+        _require_news(station, asked)
+    except Invalid as lack:
+        with attempt.transaction() as db:
+            events.record(db, job.actor, "retraining.skipped", station.id, str(lack), job=job.id)
+            result = TrainingResult(
+                model_version=None, activated=False, reason=str(lack), warnings=[]
+            )
+            attempt.succeed(db, result)
+    else:
+        training.perform(attempt, asked, gaps)
 
 
-def _cut_months(attempt: Attempt, station: Station, period: Period) -> tuple[list[int], list[str]]:
-    """A dataset for each month that has pairs, and for the others the reason.
+def _cut_months(
+    attempt: Attempt, station: Station, start: float, end: float
+) -> tuple[list[int], list[str]]:
+    """A dataset for each month that has pairs, and why any month since the first has none.
 
     A month that has not been revised gives the dataset that it gave before, so that a daily
     schedule stores the current month anew, and not the whole year.
     """
-    cut, faults = [], []
-    for start, end in by_month(*period.seconds(station.timezone), station.timezone):
-        first, last = (local_day(time, station.timezone) for time in (start, end - 1))
-        request = CutRequest(start=start, end=end, name=f"Stored data, {first} to {last}")
+    months = by_month(start, end, station.timezone)
+    if months[1:] and end - months[-1][0] < MIN_DAYS * DAY:
+        months[-2:] = [(months[-2][0], end)]  # by itself it may be too short for a dataset
+    cut: list[int] = []
+    gaps = []
+    for month in months:
         attempt.report(0)
         try:
-            cut.append(cuts.cut(attempt.job.actor, station, request).dataset.id)
+            cut += _cut(attempt.job.actor, station, *month)
         except Invalid as fault:
-            faults.append(f"No month has any pairs. From {first} to {last}: {fault}")
-    return cut, faults
+            gaps += [f"{_days(station, *month)} gave no pairs. {fault}"] if cut else []
+    # Where no month has any, the attempt at the whole period tells why.
+    return cut or _cut(attempt.job.actor, station, start, end), gaps
 
 
-def _why_not(station: Station, request: TrainingRequest) -> str | None:
+def _cut(actor: str, station: Station, start: float, end: float) -> list[int]:
+    request = CutRequest(start=start, end=end, name=f"Stored data, {_days(station, start, end)}")
+    try:
+        return [cuts.cut(actor, station, request).dataset.id]
+    except TooLarge:
+        if end - start < 4 * DAY:
+            raise
+    middle = start + (end - start) // (2 * DAY) * DAY
+    return _cut(actor, station, start, middle) + _cut(actor, station, middle, end)
+
+
+def _days(station: Station, start: float, end: float) -> str:
+    return f"{local_day(start, station.timezone)} to {local_day(end - 1, station.timezone)}"
+
+
+def _require_news(station: Station, request: TrainingRequest) -> None:
+    """Refuses pairs that are too few, or that would only give the active model again."""
     with transaction() as db:
         time = request.pairs(db, station).time
         active = versions.get(db, station.id, v) if (v := station.active_version) else None
     days = len(np.unique(local_time(time, station.timezone) // DAY))
     needed = MIN_DAYS_YEARLY if (request.params.get("horizon_days") or 0) >= 365 else MIN_DAYS
     if days < needed:
-        return f"Too little data: {days} days have pairs, and a retraining needs {needed}."
+        raise Invalid(f"Too little data: {days} days have pairs, and a retraining needs {needed}.")
     recipe = request.recipe(station.timezone)
     same = recipe.name, recipe.settings.model_dump(mode="json")
     if (
@@ -164,5 +188,4 @@ def _why_not(station: Station, request: TrainingRequest) -> str | None:
         and (active.method, active.params) == same
         and set(request.datasets) <= set(active.datasets)
     ):
-        return f"No new data: version {active.version} was trained on all these pairs."
-    return None
+        raise Invalid(f"No new data: version {active.version} was trained on all these pairs.")

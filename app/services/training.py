@@ -1,5 +1,6 @@
 """Training jobs: from datasets to a model version, and whether it takes over."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
@@ -57,7 +58,7 @@ def run(attempt: Attempt) -> None:
     perform(attempt, TrainingRequest.model_validate(attempt.job.request))
 
 
-def perform(attempt: Attempt, request: TrainingRequest) -> None:
+def perform(attempt: Attempt, request: TrainingRequest, data_warnings: Sequence[str] = ()) -> None:
     """Trains at the job's station, stores the version and ends the job."""
     with transaction() as db:
         station = stations.get(db, attempt.job.station or "")
@@ -84,7 +85,7 @@ def perform(attempt: Attempt, request: TrainingRequest) -> None:
                 model_version=version,
                 activated=verdict.activate,
                 reason=verdict.reason,
-                warnings=warnings,
+                warnings=[*data_warnings, *warnings],
                 gains=trained.details.get("gains"),
             )
             return attempt.succeed(db, result)

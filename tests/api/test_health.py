@@ -2,12 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
-from app.api.health_metrics import families
 from app.calibration.readings import Readings
 from app.calibration.simulation import simulate
 from app.services import health
-from app.services.access import SYSTEM, Caller
 from tests.client import ok, refusal
 from tests.stored import collocate, scaled, send, send_readings
 
@@ -113,11 +112,12 @@ def test_keys_and_metrics_are_held_to_their_station(admin):
     refusal(stranger.get("/v1/sensors/a1/health"), 403)
     assert [one["verdict"] for one in ok(stranger.get("/v1/health"))["items"]] == ["retrain"]
 
-    def samples(caller):
-        every = (sample for family in families(caller) for sample in family.samples)
-        return {(one.name, *one.labels.values()): one.value for one in every}
+    def samples(client):
+        families = text_string_to_metric_families(client.get("/metrics").text)
+        every = (sample for family in families for sample in family.samples)
+        return {(one.name, *sorted(one.labels.values())): one.value for one in every}
 
-    found = samples(SYSTEM)
+    found = samples(admin)
     assert found["pmcal_station_verdict", "puli", "retrain"] == 1
-    assert found["pmcal_sensor_bias_ugm3", "puli", "a1"] == report(admin)["accuracy"]["bias"]
-    assert np.unique([key[1] for key in samples(Caller("x", "read", "other"))]) == ["other"]
+    assert found["pmcal_sensor_bias_ugm3", "a1", "puli"] == report(admin)["accuracy"]["bias"]
+    assert {"other" in key for key in samples(stranger)} == {True}

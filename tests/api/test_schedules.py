@@ -121,3 +121,13 @@ def test_a_recipe_that_could_never_run_is_refused(admin, at):
         refusal(admin.put(SCHEDULE, json={"every": "yearly", **recipe}), 422)
         refusal(admin.post("/v1/stations/puli/retrainings", json=recipe), 422)
     assert "in the past" in refusal(admin.post("/v1/retrainings", json={"from": "2030-01-01"}), 422)
+
+
+def test_a_month_too_large_to_pair_is_halved_and_one_without_pairs_is_named(admin, at, monkeypatch):
+    monkeypatch.setattr("app.formats.limits.ROWS", 500)
+    collocate(admin)
+    send(admin, simulate(24 * 30)[7:])
+    job = admin.finish(admin.post("/v1/stations/puli/retrainings", json={"method": "linear"}))
+    assert job["result"]["warnings"][0].startswith("2023-02-01 to 2023-02-15 gave no pairs. No ref")
+    rows = [one["rows"] for one in ok(admin.get("/v1/stations/puli/datasets"))["items"]]
+    assert (len(rows), sum(rows)) == (2, 24 * 30 - 7)

@@ -31,7 +31,7 @@ _Sample = tuple[str, dict[str, str], float | None]
 
 
 def families(caller: Caller) -> list[GaugeMetricFamily]:
-    """For the stations that the caller reaches. It waits for the database."""
+    """For the stations that the caller reaches."""
     found = {name: GaugeMetricFamily(f"pmcal_{name}", text) for name, text in _HELP.items()}
     for station in health.browse(caller, health.EVERYTHING).items:
         for name, labels, value in _samples(station):
