@@ -42,7 +42,7 @@ def test_two_years_of_ingest_yearly_runs_promotion_recalibration_and_rollback(ad
     def verdict():
         return ok(admin.get("/v1/stations/puli/health"))["verdict"]
 
-    time_machine.move_to(taipei("2023-01-01"))
+    time_machine.move_to(taipei("2023-02-01"))
     admin.station(timezone="Asia/Taipei")
     collocate(admin)
     ok(admin.put("/v1/stations/puli/schedule", json={"every": "yearly"}))

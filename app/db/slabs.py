@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from app.calibration.channels import CHANNELS
 from app.calibration.readings import Floats, Ints, Readings, Selection
 from app.calibration.results import Results
-from app.db import columns, tallies
+from app.db import columns, series
 from app.db.sensors import Sensor
 from app.db.stations import Station
 
@@ -73,7 +73,7 @@ class Slab:
 def extent(db: Connection, scope: Scope, start: float, end: float) -> Span | None:
     """A range within this one that holds, with little to spare, all that the sensors sent in it."""
     starts, ends = (np.full(len(scope.sensors), float(time)) for time in (start, end))
-    first, last = tallies.extents(db, np.array(scope.numbers, np.int64), starts, ends)
+    first, last = series.extents(db, np.array(scope.numbers, np.int64), starts, ends)
     return None if np.isnan(first).all() else (np.nanmin(first), min(np.nanmax(last) + 1, end))
 
 

@@ -15,7 +15,7 @@ from app.calibration.pairing import pair
 from app.calibration.readings import Pairs, Readings
 from app.calibration.results import Flag
 from app.calibration.zones import DAY, HOUR
-from app.db import collocations, health, memberships, schedules, tallies, versions
+from app.db import collocations, health, memberships, schedules, series, versions
 from app.db.engine import transaction
 from app.db.health import SensorHealth, StationHealth
 from app.db.jobs import Job
@@ -55,7 +55,7 @@ def examine(station: Station) -> StationHealth:
         members = memberships.ever_at(db, station.id)
         members = [one for one in members if one.station == station.id and not one.retired_at]
         numbers, zeros = np.array([one.number for one in members], np.int64), np.zeros(len(members))
-        _, last = tallies.extents(db, numbers, zeros, zeros + end + DAY)
+        _, last = series.extents(db, numbers, zeros, zeros + end + DAY)
         flags = health.count_flags(db, numbers.tolist(), end - DAY)
         marked = {mark.sensor for mark in collocations.at(db, station.id) if mark.within(*recent)}
         model = versions.get(db, station.id, v) if (v := station.active_version) else None

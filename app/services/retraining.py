@@ -18,7 +18,7 @@ from app.db.paging import Paging
 from app.db.schedules import Schedule
 from app.db.stations import Station
 from app.db.tables import now
-from app.errors import Invalid
+from app.errors import Invalid, TooLarge
 from app.formats.messages import moment
 from app.services import cuts, jobs, training
 from app.services.access import Caller

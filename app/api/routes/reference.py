@@ -3,10 +3,10 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from app.api import uploads
 from app.api.auth import Keyed
 from app.api.conventions import During, Name, Number, Paged, example, listing, resource
 from app.api.routes.datasets import DATASET
+from app.api.uploads import Options, with_tables
 from app.db.collocations import Collocation
 from app.db.paging import Page
 from app.services import collocations, cuts, reference
@@ -15,6 +15,7 @@ from app.services.cuts import CutRequest
 from app.services.datasets import Dataset
 from app.services.periods import Period
 from app.services.reference import Fed, Interval, ReferenceValue
+from app.uploads import MAX_UPLOAD_BYTES, receive
 
 router = resource("Reference")
 
@@ -29,14 +30,14 @@ ENDING = {"to": "2024-07-01T00:00:00Z"}
 
 @router.post(
     "/v1/stations/{station}/reference",
-    openapi_extra=uploads.with_tables(example(FED, [VALUE])),
-    max_body_size=uploads.MAX_UPLOAD_BYTES,
+    openapi_extra=with_tables(example(FED, [VALUE])),
+    max_body_size=MAX_UPLOAD_BYTES,
 )
 async def feed_reference(
     caller: Keyed,
     station: Name,
     request: Request,
-    options: uploads.Options,
+    options: Options,
     interval: Averaging = "hour",
 ) -> Fed:
     """Takes `{time, reference}`, an array of those, or any reference file.
@@ -44,7 +45,7 @@ async def feed_reference(
     A later value replaces an earlier one, and null withdraws it. Datasets do not change.
     """
     await run_in_threadpool(reference.station_for, caller, station)
-    async with uploads.receive(request) as received:
+    async with receive(request) as received:
         files, options = received.files, received.options(options)
         return await run_in_threadpool(reference.feed, caller, station, files, options, interval)
 
