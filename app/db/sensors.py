@@ -95,4 +95,7 @@ def change(db: Connection, sensor: str, **values: object) -> Sensor:
 def last_heard(db: Connection, sensor: str) -> datetime | None:
     """The time of its newest reading."""
     number = select(sensors.c.number).where(sensors.c.id == sensor).scalar_subquery()
-    return db.scalar(select(func.max(readings.c.time)).where(readings.c.sensor == number))
+    last: datetime | None = db.scalar(
+        select(func.max(readings.c.time)).where(readings.c.sensor == number)
+    )
+    return last

@@ -1,8 +1,8 @@
 """One reading as a program sends it: a sensor, a time, and fields with numbers."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,13 +11,18 @@ import pydantic_core
 from app.calibration.channels import CHANNELS
 from app.calibration.zones import LAST_TIME, zone
 from app.errors import Invalid, TooLarge
-from app.formats.mapping import FieldMap, Source
+from app.formats.mapping import Source
 
 ID_PATTERN = r"^[A-Za-z0-9._:-]{1,64}$"
 MAX_READINGS = 100_000  # in one JSON body
 # No instrument reports more, so a larger number is a broken message and not a broken sensor.
 LARGEST = 1e9
 _MILLISECONDS = 1e11  # an epoch number above this counts milliseconds
+# What firmware sends for a failed measurement, besides -1 for anything but a temperature
+_FAILED = ("", "nan", "-nan", "null")
+_FAILED_TEMPERATURE = -999
+# The rest of a reply takes under 450 bytes, and small devices read only 1,000.
+_NAMES_BYTES = 500
 
 _is_id = re.compile(ID_PATTERN).fullmatch
 
@@ -26,11 +31,26 @@ _is_id = re.compile(ID_PATTERN).fullmatch
 class Dialect:
     """How a kind of sender names its fields."""
 
-    sources: FieldMap
-    housekeeping: frozenset[str] = field(default_factory=frozenset)  # known, and of no use here
+    meaning: Callable[[str], Source | None]
+    is_housekeeping: Callable[[str], object]  # known, and of no use here
+    # Firmware cannot be told to send otherwise, so there a bad value costs only its own field.
+    forgiving: bool = False
+
+    def measure(self, value: object, name: str, source: Source) -> float | None:
+        """A field's number, or None where the sender says that it has none."""
+        if value is None:
+            return None
+        if not self.forgiving:
+            return number(value, name)
+        if value != value or (isinstance(value, str) and value.lower() in _FAILED):
+            return None
+        found = number(value, name)
+        failed = found <= _FAILED_TEMPERATURE if source.channel == "temperature" else found < 0
+        return None if failed else found
 
 
-PLAIN = Dialect({name: Source(channel=name) for name in CHANNELS}, frozenset({"sensor", "time"}))
+PLAIN_SOURCES = {name: Source(channel=name) for name in CHANNELS}
+PLAIN = Dialect(PLAIN_SOURCES.get, {"sensor", "time"}.__contains__)
 
 
 @dataclass(slots=True)
@@ -39,8 +59,9 @@ class Message:
 
     sensor: object
     time: object
-    fields: Mapping[str, object]
+    fields: dict[str, object]
     fault: str | None = None  # why it could not even be taken apart
+    line: str | None = None  # of line protocol
 
     @classmethod
     def of(cls, row: object) -> "Message":
@@ -49,12 +70,12 @@ class Message:
         return cls(None, None, {}, 'A reading is an object like {"sensor": "a1", "pm2_5": 12.3}.')
 
 
-def parse_json(body: bytes) -> Any:
+def parse_json(body: bytes, subject: str = "The body") -> Any:
     """Lets NaN through, so that one failed measurement does not spoil a whole array."""
     try:
         return pydantic_core.from_json(body, allow_inf_nan=True)
     except ValueError as error:
-        raise Invalid(f"The body is not JSON: {error}.") from None
+        raise Invalid(f"{subject} is not JSON: {error}.") from None
 
 
 def rows_of(document: object) -> list[Any]:
@@ -71,6 +92,18 @@ def quoted(value: object) -> str:
     """A user's value, short enough for a message."""
     text = repr(value)
     return text if len(text) <= 70 else f"{text[:69]}…"
+
+
+def few(names: Sequence[str]) -> list[str]:
+    """As many of these names as a small reply has room for, then a count of the others."""
+    shown: list[str] = []
+    room = _NAMES_BYTES
+    for name in names:
+        name = name if len(name) <= 60 else f"{name[:59]}…"
+        if (room := room - len(pydantic_core.to_json(name)) - 1) < 0:
+            return [*shown, f"and {len(names) - len(shown)} more"]
+        shown.append(name)
+    return shown
 
 
 def sensor_id(value: object) -> str:

@@ -16,7 +16,7 @@ from app.calibration.zones import DAY
 from app.db import events, sensors
 from app.db.engine import transaction
 from app.errors import Conflict, Forbidden, Invalid, PmcalError
-from app.formats.messages import Dialect, Message, epoch, moment, quoted, sensor_id
+from app.formats.messages import Dialect, Message, epoch, few, moment, quoted, sensor_id
 from app.services.access import Caller
 from app.services.routing import Route, Routing, routed
 from app.services.storage import Status, store
@@ -48,6 +48,7 @@ class Receipt:
     result: dict[str, Any] = field(default_factory=lambda: _NO_RESULT)
     error: PmcalError | None = None
     ignored: Sequence[str] = ()
+    station: str | None = None
 
     def reply(self) -> dict[str, Any]:
         time = None if self.time is None else moment(self.time)
@@ -55,7 +56,7 @@ class Receipt:
         if self.error:
             reply["error"] = str(self.error)
         if self.ignored:
-            reply["ignored"] = self.ignored
+            reply["ignored"] = few(self.ignored)
         return reply
 
 
@@ -95,8 +96,11 @@ def _ingest(routing: Routing, deliveries: Sequence[Delivery]) -> list[list[Recei
     accepted = []
     for delivery, some in zip(deliveries, receipts, strict=True):
         for message, receipt in zip(delivery.messages, some, strict=True):
-            if receipt.sensor and not receipt.error:
-                route = routing.route(receipt.sensor, delivery.caller.station)
+            if not receipt.sensor:
+                continue
+            route = routing.route(receipt.sensor, delivery.caller.station)
+            receipt.station = route.station.id if route.station else None
+            if not receipt.error:
                 try:
                     accepted.append(_accept(delivery, message, route, receipt))
                 except PmcalError as error:
@@ -120,7 +124,7 @@ def _identify(message: Message) -> Receipt:
 
 def _accept(delivery: Delivery, message: Message, route: Route, receipt: Receipt) -> _Accepted:
     caller = delivery.caller
-    if caller.station and not (route.station and route.station.id == caller.station):
+    if caller.station and receipt.station != caller.station:
         raise Forbidden(
             f"The sensor {receipt.sensor!r} is not at {caller.station!r}, the only station that"
             f" this key reaches. An admin can move it with PUT /v1/sensors/{receipt.sensor}."
@@ -128,14 +132,18 @@ def _accept(delivery: Delivery, message: Message, route: Route, receipt: Receipt
     time = epoch(delivery.arrived if message.time is None else message.time, route.timezone)
     if not EARLIEST <= time <= delivery.arrived + DAY:
         fault = "before 2010" if time < EARLIEST else "over a day ahead"
-        raise Invalid(f"The time {quoted(message.time)} is {fault}. Check the sender's clock.")
+        raise Invalid(
+            f"The time {quoted(message.time)} is {fault}. Check the sender's clock and its unit"
+            " of time."
+        )
     receipt.time = time
     if time > route.retired_at:
         raise Invalid("The sensor or its station is retired. A PUT brings it back.")
-    channels, receipt.ignored = route.read(message, delivery.dialect)
+    channels, receipt.ignored = route.own.read(message, delivery.dialect)
     if not channels:
+        unknown = f" Not understood: {', '.join(few(receipt.ignored))}." if receipt.ignored else ""
         raise Invalid(
-            f"The reading has no value for any channel. Not understood: {quoted(receipt.ignored)}."
+            f"The reading has no value for any channel.{unknown}"
             " Use channel names such as pm2_5, or give the sensor a `channel_map`."
         )
     return _Accepted(receipt, caller, route, channels)

@@ -7,13 +7,13 @@ from math import inf
 from typing import TypeVar
 
 from app.calibration.artifact import Artifact
-from app.calibration.channels import LASERS, LIVE_LASER
 from app.db import revision, sensors, stations
 from app.db.engine import transaction
 from app.db.sensors import Sensor
 from app.db.stations import Station
-from app.formats.mapping import FieldMap, Source, translate
-from app.formats.messages import Dialect, Message, number
+from app.formats.channel_map import ChannelMap
+from app.formats.mapping import FieldMap, Source
+from app.formats.messages import Dialect, Message
 from app.services import registry
 
 T = TypeVar("T")
@@ -34,27 +34,20 @@ class Route:
         return min((end.timestamp() for end in ends if end), default=inf)
 
     @cached_property
+    def own(self) -> ChannelMap:
+        """The sensor's map, then what its station's adds."""
+        entries: dict[str, Source | None] = {}
+        for owner in (self.sensor, self.station):
+            for name, to in owner.channel_map.items() if owner else ():
+                entries.setdefault(name, to and Source.model_validate(to))
+        return ChannelMap(entries, self.sensor.laser_off if self.sensor else None)
+
+    @cached_property
     def channel_map(self) -> FieldMap:
-        """The station's map, under the sensor's own."""
-        maps = [owner.channel_map for owner in (self.station, self.sensor) if owner]
-        return {name: Source.model_validate(to) for one in maps for name, to in one.items()}
+        return {name: to for name, to in self.own.entries.items() if to}
 
     def read(self, message: Message, dialect: Dialect) -> tuple[dict[str, float], list[str]]:
-        """The message's channels, and its fields that were not understood."""
-        own, sources = self.channel_map, dialect.sources
-        numbers, ignored = {}, []
-        for name, value in message.fields.items():
-            if name in sources or name in own:
-                if value is not None:
-                    numbers[name] = number(value, name)
-            elif name not in dialect.housekeeping:
-                ignored.append(name)
-        channels = translate(numbers, sources)
-        if own:
-            channels |= translate(channels | numbers, own)
-        if self.sensor and self.sensor.laser_off and LASERS[0] in channels:
-            channels[LIVE_LASER] = 2.0 if self.sensor.laser_off == "a" else 1.0
-        return channels, ignored
+        return self.own.read(message, dialect)
 
 
 @dataclass(slots=True)

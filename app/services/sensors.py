@@ -1,5 +1,7 @@
 """Registering, moving and retiring sensors."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import Field
@@ -10,11 +12,12 @@ from app.db.engine import transaction
 from app.db.keys import Role
 from app.db.paging import Page, Paging
 from app.db.places import lock as lock_places
+from app.db.places import of as stays_of
 from app.db.sensors import Sensor
 from app.db.tables import now
 from app.errors import Invalid
 from app.formats.messages import epoch, moment
-from app.services import places
+from app.services import places, recalibration
 from app.services.access import Caller
 from app.services.stations import Description, Id
 
@@ -36,24 +39,30 @@ def reach(db: Connection, caller: Caller, sensor: str, role: Role, *, lock: bool
     return found
 
 
+@dataclass(frozen=True, slots=True)
+class Change:
+    saved: Sensor
+    changed: bool
+    adopted: bool  # it had no station, and so its readings have no values
+
+
 def put(caller: Caller, sensor: str, request: SensorRequest) -> Sensor:
     """Registers, changes or moves a sensor, and brings a retired one back."""
     caller.needs("admin")
     with transaction() as db:
         lock_places(db)
-        saved, changed = apply(db, caller, sensor, request)
-        if changed:
-            revision.advance(db)
-    return saved
+        new = sensors.add(db, {sensor: caller.station})
+        change = apply(db, caller, sensor, request, new=bool(new))
+        conclude(db, caller, [change])
+    return change.saved
 
 
 def apply(
-    db: Connection, caller: Caller, sensor: str, request: SensorRequest
-) -> tuple[Sensor, bool]:
-    """The sensor as saved, and whether it changed. The places must be locked."""
+    db: Connection, caller: Caller, sensor: str, request: SensorRequest, *, new: bool
+) -> Change:
+    """Lock the places before, and `conclude` after."""
     asked = request.model_dump(exclude_unset=True)
     changes = {name: value for name, value in asked.items() if name != "place_since"}
-    new = sensors.add(db, {sensor: caller.station})
     before = reach(db, caller, sensor, "admin", lock=True)
     station = changes.get("station", before.station)
     caller.needs_at(station, "admin")
@@ -61,6 +70,10 @@ def apply(
     since = None if request.place_since is None else moment(epoch(request.place_since, zone))
     if since and since > now():
         raise Invalid("`place_since` is in the future. Give the place once the sensor is there.")
+    stays = stays_of(db, sensor) if since else []
+    if any((stay.place, stay.since) == (request.place, since) for stay in stays):
+        del changes["place"]  # that stay is on record, and perhaps over
+        since = None
     saved = sensors.change(db, sensor, **changes, retired_at=None)
     if replaced := places.settle(db, before, saved, since):
         asked["replaces"] = replaced.id
@@ -70,7 +83,14 @@ def apply(
     if changed := bool(new or since or saved != before):
         action = "sensor.registered" if new else "sensor.changed"
         events.record(db, caller.actor, action, station, sensor=sensor, **asked)
-    return saved, changed
+    return Change(saved, changed, adopted=bool(station and not (new or before.station)))
+
+
+def conclude(db: Connection, caller: Caller, changes: Sequence[Change]) -> None:
+    if any(change.changed for change in changes):
+        revision.advance(db)
+    for sensor in (change.saved for change in changes if change.adopted):
+        recalibration.backfill(db, caller.actor, stations.get(db, str(sensor.station)), sensor.id)
 
 
 def get(caller: Caller, sensor: str) -> Sensor:

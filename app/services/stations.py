@@ -11,7 +11,7 @@ from app.db.paging import Page, Paging
 from app.db.stations import Station
 from app.db.tables import Label, Request, now
 from app.errors import Invalid
-from app.formats.mapping import Source
+from app.formats.channel_map import Target
 from app.formats.messages import ID_PATTERN
 from app.services.access import Caller
 
@@ -24,8 +24,10 @@ class Description(Request):
     name: Label | None = None
     latitude: float | None = Field(None, ge=-90, le=90)
     longitude: float | None = Field(None, ge=-180, le=180)
-    channel_map: dict[Label, Source] = Field(
-        {}, max_length=100, description="Which of a device's fields is which channel."
+    channel_map: dict[Label, Target | None] = Field(
+        {},
+        max_length=100,
+        description="Which of a device's fields is which channel; null passes one over.",
     )
 
 

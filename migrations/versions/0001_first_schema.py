@@ -85,6 +85,23 @@ def upgrade() -> None:
         prefixes=["UNLOGGED"],
     )
     op.create_table(
+        "rejections",
+        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("fingerprint", sa.LargeBinary(), nullable=False),
+        sa.Column("station", sa.Text(collation="C"), nullable=True),
+        sa.Column("sensor", sa.Text(collation="C"), nullable=True),
+        sa.Column("route", sa.Text(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("line", sa.Text(), nullable=True),
+        sa.Column("count", sa.BigInteger(), nullable=False),
+        sa.Column("first_seen", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("last_seen", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("fingerprint", name="rejections_pkey"),
+    )
+    op.create_index("rejections_station_id_idx", "rejections", ["station", "id"], unique=False)
+    op.create_table(
         "revision",
         sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.PrimaryKeyConstraint("number", name="revision_pkey"),
@@ -238,6 +255,15 @@ def upgrade() -> None:
     )
     op.create_index("collocations_station_idx", "collocations", ["station"], unique=False)
     op.create_table(
+        "import_files",
+        sa.Column("job", sa.BigInteger(), nullable=False),
+        sa.Column("file", sa.Integer(), nullable=False),
+        sa.Column("block", sa.Integer(), nullable=False),
+        sa.Column("bytes", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["job"], ["jobs.id"], name="import_files_job_fkey"),
+        sa.PrimaryKeyConstraint("job", "file", "block", name="import_files_pkey"),
+    )
+    op.create_table(
         "invalid_periods",
         sa.Column("id", sa.Integer(), sa.Identity(always=False), nullable=False),
         sa.Column("sensor", sa.Text(collation="C"), nullable=False),
@@ -281,6 +307,14 @@ def upgrade() -> None:
     )
     op.create_index("stays_sensor_idx", "stays", ["sensor"], unique=False)
     op.execute("INSERT INTO revision VALUES (1)")
+    op.execute("""ALTER TABLE import_files ALTER bytes SET STORAGE EXTERNAL""")
+    op.execute("""CREATE FUNCTION drop_import_files() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM import_files WHERE job = NEW.id;
+    RETURN NULL;
+END $$""")
+    op.execute("""CREATE TRIGGER drop_import_files AFTER UPDATE OF finished_at ON jobs FOR EACH ROW
+WHEN (NEW.finished_at IS NOT NULL) EXECUTE FUNCTION drop_import_files()""")
     op.execute("""CREATE FUNCTION note_membership() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
         INSERT INTO memberships VALUES (NEW.station, NEW.id) ON CONFLICT DO NOTHING;
         RETURN NULL;

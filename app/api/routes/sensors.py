@@ -1,10 +1,16 @@
+from fastapi import Request
+from starlette.concurrency import run_in_threadpool
+
 from app.api.auth import Keyed
 from app.api.conventions import Name, NameFilter, Paged, example, listing, resource
+from app.api.uploads import with_tables
 from app.db.paging import Page
 from app.db.places import Stay
 from app.db.sensors import Sensor
-from app.services import places, sensors
+from app.services import places, sensor_lists, sensors
+from app.services.sensor_lists import Registration
 from app.services.sensors import SensorRequest
+from app.uploads import receive
 
 router = resource("Sensors")
 
@@ -36,6 +42,22 @@ STAY = {
 def put_sensor(caller: Keyed, sensor: Name, request: SensorRequest) -> Sensor:
     """Registers, changes or moves a sensor. Stored readings keep the station that they had."""
     return sensors.put(caller, sensor, request)
+
+
+@router.post(
+    "/v1/sensors",
+    openapi_extra=with_tables(example({"registered": 198, "changed": 2, "unchanged": 0})),
+)
+async def register_sensors(
+    caller: Keyed, request: Request, station: NameFilter = None
+) -> Registration:
+    """Registers or changes the sensors in a table: all of them, or none.
+
+    Its columns are `sensor` and any fields of a PUT. `station` is for rows that name none.
+    """
+    caller.needs("admin")
+    async with receive(request) as received:
+        return await run_in_threadpool(sensor_lists.register, caller, received.only(), station)
 
 
 @router.get("/v1/sensors", openapi_extra=listing(SENSOR))

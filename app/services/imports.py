@@ -1,0 +1,221 @@
+"""Importing sensors' past readings from files, as a job."""
+
+import hashlib
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import get_args
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from app.calibration.readings import Mask, Readings
+from app.calibration.zones import DAY
+from app.db import events, import_files, jobs, sensors, stations
+from app.db.engine import transaction
+from app.db.jobs import Job
+from app.db.stations import Station
+from app.db.tables import Request
+from app.errors import Ambiguous, Conflict, Invalid
+from app.formats import limits
+from app.formats.archives import Content, opened, size
+from app.formats.history import History, by_sensor, read_mapped
+from app.formats.messages import LARGEST, sensor_id
+from app.formats.options import ReadOptions
+from app.formats.table import EXAMPLES, Skipped
+from app.services import layouts
+from app.services.access import Caller
+from app.services.attempts import Attempt
+from app.services.files import FileSummary, Upload
+from app.services.ingest import EARLIEST
+from app.services.routing import Route, Routing, routed
+from app.services.storage import Status, store
+
+# Rows in one commit. A change of model waits for it, and all ingest waits behind that.
+CHUNK = 20_000
+# Up to this size a file is read at upload too, so that its faults are refused at once.
+CHECKED_BYTES = 16 * limits.MB
+_BLOCK_BYTES = 4 * limits.MB
+
+
+class ImportRequest(Request):
+    files: list[str]
+    sha256: str
+    options: ReadOptions
+
+
+class Tally(BaseModel):
+    counts: dict[Status, int] = Field(
+        dict.fromkeys(get_args(Status), 0), description="Of the files' usable rows, by status."
+    )
+    left_out: dict[str, Skipped] = Field({}, description="Conflicts and rejections, by reason.")
+
+    def leave_out(self, reason: str, part: History, rows: Mask) -> None:
+        if count := int(rows.sum()):
+            more = Skipped(count, part.lines[rows][:EXAMPLES].tolist())
+            self.left_out[reason] = self.left_out.get(reason, Skipped(0, [])) + more
+
+
+class ImportResult(Tally):
+    sensors: list[str]
+    files: list[FileSummary]
+
+
+def submit(caller: Caller, station: str, uploads: Sequence[Upload], options: ReadOptions) -> Job:
+    """Sending the same files again, while their job is unfinished, returns that job."""
+    caller.needs_at(station, "admin")
+    with transaction() as db:
+        home = stations.get(db, station)
+    if not uploads:
+        raise Invalid("Send a file, as the body or as parts with a `filename`.")
+    settled = {"timezone": options.timezone or home.timezone, "role": "sensor"}
+    options = options.model_copy(update=settled)
+    if sum(size(upload.content) for upload in uploads) <= CHECKED_BYTES:
+        _read(home, uploads, options)
+    elif options.sensor:
+        _routes(home, {options.sensor})
+    digest = hashlib.sha256()
+    for upload in uploads:
+        for block in _blocks(upload.content):
+            digest.update(block)
+    names = [upload.name for upload in uploads]
+    request = ImportRequest(files=names, sha256=digest.hexdigest(), options=options)
+    with transaction() as db:
+        asked = request.model_dump(mode="json", exclude_none=True)
+        job, new = jobs.add(db, "import", station, caller.actor, asked, lock=None)
+        if new:
+            for number, upload in enumerate(uploads):
+                import_files.add(db, job.id, number, _blocks(upload.content))
+            events.record(db, caller.actor, "import.requested", station, job=job.id)
+    return job
+
+
+def _blocks(content: Content) -> Iterator[bytes]:
+    with opened(content) as file:
+        yield from iter(partial(file.read, _BLOCK_BYTES), b"")
+
+
+def _routes(home: Station, ids: set[str]) -> dict[str, Route]:
+    with transaction() as db:
+        known = {sensor.id: sensor for sensor in sensors.among(db, [*map(sensor_id, ids)])}
+    for sensor in known.values():
+        if sensor.station != home.id:
+            raise _elsewhere(sensor.id, home)
+    return {name: Route(known.get(name), home) for name in ids}
+
+
+def _elsewhere(sensor: str, home: Station) -> Conflict:
+    return Conflict(
+        f"The sensor {sensor!r} is not at {home.id!r}. Import at its own station, or move it with"
+        f" PUT /v1/sensors/{sensor}."
+    )
+
+
+def _read(
+    home: Station, uploads: Sequence[Upload], options: ReadOptions
+) -> tuple[list[History], list[FileSummary]]:
+    """Reads every file to its end, so that one with a fault leaves nothing half stored."""
+    saved = layouts.saved()
+    first = _routes(home, {options.sensor})[options.sensor] if options.sensor else Route(None, home)
+    histories: list[History] = []
+    summaries: list[FileSummary] = []
+    for upload in uploads:
+        read = partial(read_mapped, upload.content, upload.name, options, saved)
+        tables = read(first.own.fields)
+        found = [history for table in tables for history in by_sensor(table)]
+        if unnamed := next((history for history in found if not history.sensor), None):
+            where = f"{upload.name}: line" if upload.name else "Line"
+            raise Ambiguous(f"{where} {unnamed.lines[0]} names no sensor. Set `sensor`.", "sensor")
+        # The file is read once more for each other channel map that its sensors have.
+        routes = _routes(home, {history.sensor for history in found})
+        maps = {name: tuple(route.own.fields.items()) for name, route in routes.items()}
+        for fields in dict.fromkeys(maps[history.sensor] for history in found):
+            same = dict(fields) == first.own.fields
+            theirs = found if same else [h for t in read(dict(fields)) for h in by_sensor(t)]
+            histories += [history for history in theirs if maps.get(history.sensor) == fields]
+        summaries += map(FileSummary.of, tables)
+        limits.require(sum(summary.count for summary in summaries), limits.ROWS, "rows")
+    return histories, summaries
+
+
+def run(attempt: Attempt) -> None:
+    job = attempt.job
+    request = ImportRequest.model_validate(job.request)
+    with TemporaryDirectory(prefix="pmcal-") as folder:
+        paths = [Path(folder, str(number)) for number in range(len(request.files))]
+        with attempt.transaction() as db:
+            home = stations.get(db, str(job.station))
+            for number, path in enumerate(paths):
+                with path.open("wb") as file:
+                    file.writelines(import_files.blocks(db, job.id, number))
+        uploads = [Upload("", *named) for named in zip(request.files, paths, strict=True)]
+        histories, summaries = _read(home, uploads, request.options)
+    names = sorted({history.sensor for history in histories})
+    with attempt.transaction() as db:
+        if added := sensors.add(db, dict.fromkeys(names, home.id)):
+            events.record(db, job.actor, "sensor.appeared", home.id, sensors=sorted(added))
+    tally = _store_all(attempt, home, histories)
+    with attempt.transaction() as db:
+        attempt.succeed(db, ImportResult(**dict(tally), sensors=names, files=summaries))
+
+
+def _store_all(attempt: Attempt, home: Station, histories: Sequence[History]) -> Tally:
+    parts = [
+        replace(history, readings=history.readings[rows], lines=history.lines[rows])
+        for history in histories
+        for start in range(0, len(history.lines), CHUNK)
+        for rows in [slice(start, start + CHUNK)]
+    ]
+    # A layout or a map that has changed since the last attempt may give other parts.
+    plan = hashlib.sha256(repr([(p.sensor, len(p.lines)) for p in parts]).encode()).hexdigest()
+    saved = attempt.job.checkpoint
+    resumes = saved and saved["plan"] == plan
+    done, tally = (saved["done"], Tally(**saved["tally"])) if resumes else (0, Tally())
+    for part in parts[done:]:
+        # The job's row stays locked while the part is stored, so none is once it is cancelled.
+        with attempt.transaction() as db:
+            tally = routed(partial(_store, home, part, tally))
+            done += 1
+            checkpoint = {"plan": plan, "done": done, "tally": tally.model_dump(mode="json")}
+            attempt.save(db, done / len(parts), checkpoint)
+    return tally
+
+
+def _store(home: Station, part: History, before: Tally, routing: Routing) -> Tally:
+    routing.learn([part.sensor])
+    route = routing.route(part.sensor, None)
+    if not (route.sensor and route.station and route.station.id == home.id):
+        raise _elsewhere(part.sensor, home)
+    channels = route.own.adjust(dict(part.readings.channels))
+    sent = Readings(part.readings.time, part.readings.sensor, channels)
+    tally, usable = before.model_copy(deep=True), np.ones(len(sent), np.bool_)
+    for reason, rows in _faults(sent, route).items():
+        tally.leave_out(reason, part, rows & usable)
+        usable &= ~rows
+    count = int(usable.sum())
+    numbers = np.full(count, route.sensor.number), np.full(count, float(home.number))
+    statuses = store(routing, *numbers, sent[usable]).statuses
+    counts = Counter(statuses) + Counter[Status](rejected=len(sent) - count)
+    if counts["conflict"]:
+        usable[usable] = np.array(statuses) == "conflict"
+        tally.leave_out("conflict", part, usable)
+    tally.counts = {status: so_far + counts[status] for status, so_far in tally.counts.items()}
+    return tally
+
+
+def _faults(sent: Readings, route: Route) -> dict[str, Mask]:
+    """What would get each of these rows rejected if it were posted."""
+    largest = np.full(len(sent), np.nan)
+    for values in sent.channels.values():
+        largest = np.fmax(largest, np.abs(values))
+    return {
+        "before_2010": sent.time < EARLIEST,
+        "over_a_day_ahead": sent.time > time.time() + DAY,
+        "retired": sent.time > route.retired_at,
+        "too_large": largest > LARGEST,
+        "no_value": np.isnan(largest),
+    }
