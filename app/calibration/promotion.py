@@ -101,11 +101,11 @@ def _beats(validation: Validation, rival: Floats, share: float) -> bool:
 
 
 def _blindfolded(fold: Fold) -> Floats:
-    """With other rows' particles. Recent levels and the weather alone can beat a constant."""
-    readings = fold.test.readings
-    order = np.random.default_rng(0).permutation(len(readings))
-    shuffled = {name: x if name in WEATHER else x[order] for name, x in readings.channels.items()}
-    return evaluate(fold.artifact, Readings(readings.time, readings.sensor[order], shuffled)).value
+    """With earlier rows' particles. Recent levels and the weather alone can beat a constant."""
+    test = fold.test.readings
+    drawn = fold.train.readings[np.random.default_rng(0).integers(len(fold.train), size=len(test))]
+    channels = {**drawn.channels, **{name: test.channel(name) for name in WEATHER}}
+    return evaluate(fold.artifact, Readings(test.time, drawn.sensor, channels)).value
 
 
 def _spoils(validation: Validation) -> bool:

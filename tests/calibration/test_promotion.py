@@ -47,7 +47,8 @@ def test_a_month_needs_skill(recipe, r, activated):
 
 def test_a_sensor_that_reads_noise_gets_no_model_from_the_weather_alone():
     weather = Pairs(PAIRS.readings, 0.4 * PAIRS.readings.channel("humidity") + NOISE)
-    verdict = judge(train(AUTO, weather), None)
+    noise = np.random.default_rng(1).uniform(10, 30, len(PAIRS))
+    verdict = judge(train(AUTO, changed(weather, pm1=None, pm2_5=noise, pm10=None)), None)
     assert not verdict.activate
     assert "shuffled" in verdict.reason
 
