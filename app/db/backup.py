@@ -88,7 +88,10 @@ def _load(db: Connection, archive: zipfile.ZipFile, manifest: Manifest) -> None:
 def _columns(db: Connection) -> dict[str, list[str]]:
     """From the database itself, so that a new release can back up before it migrates."""
     found = MetaData()
-    found.reflect(db, only=lambda name, _: schema.holds_data(name))
+    caches = set(
+        db.exec_driver_sql("SELECT relname FROM pg_class WHERE relpersistence = 'u'").scalars()
+    )
+    found.reflect(db, only=lambda name, _: schema.holds_data(name) and name not in caches)
     return {table.name: list(table.columns.keys()) for table in found.sorted_tables}
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-import orjson
 from sqlalchemy import (
     Column,
     Connection,
@@ -18,8 +17,8 @@ from sqlalchemy import (
 
 from app.calibration.channels import CHANNELS
 from app.calibration.readings import Floats, Ints, Mask, Readings, Selection
-from app.calibration.results import Flags, Results
-from app.db import revision
+from app.calibration.results import Results
+from app.db import columns, revision
 from app.db.tables import Timestamp, metadata
 
 # Columns stand in the order that wastes no padding, and an absent channel costs one bit.
@@ -42,7 +41,7 @@ readings = Table(
 )
 
 _FIXED = ("time", "sensor", "station", "value", "low", "high", "flags", "version", "first_version")
-_SELECTED = ", ".join(("date_part('epoch', time)", *_FIXED[1:], *CHANNELS))
+_SELECTED = {name: name for name in _FIXED + CHANNELS} | {"time": "date_part('epoch', time)"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,20 +76,14 @@ def _keys(sensors: Sequence[int], time: Floats) -> list[tuple[int, float]]:
     return list(zip(sensors, np.rint(time * 1e6).tolist(), strict=True))
 
 
-def array_literal(values: Floats | Ints | Flags) -> str:
-    """An array literal in which every float comes back exactly, and NaN is NULL."""
-    numbers = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
-    return f"{{{numbers[1:-1].decode()}}}"
-
-
-def _columns(rows: Stored) -> list[str]:
+def _arrays(rows: Stored) -> list[str]:
     """The arrays for `_FIXED`, then for the rows' channels."""
     results = rows.results
     hundredths = (np.rint(values * 100) for values in (results.value, results.low, results.high))
     fixed = (rows.readings.time, rows.sensor, rows.station, *hundredths, results.flags)
     versions = rows.version, rows.first_version
     return [
-        array_literal(values) for values in (*fixed, *versions, *rows.readings.channels.values())
+        columns.array(values) for values in (*fixed, *versions, *rows.readings.channels.values())
     ]
 
 
@@ -126,7 +119,7 @@ def add(db: Connection, rows: Stored, held_revision: int) -> Mask:
     distinct[1:] = (np.diff(rows.sensor[order]) != 0) | (np.diff(rows.readings.time[order]) != 0)
     sent = rows[order := order[distinct]]
     statement = _insert(tuple(sent.readings.channels))
-    held, some = db.exec_driver_sql(statement, (held_revision, *_columns(sent), len(sent))).one()
+    held, some = db.exec_driver_sql(statement, (held_revision, *_arrays(sent), len(sent))).one()
     if not held:
         raise revision.Stale
     added = np.zeros(len(rows), np.bool_)
@@ -147,14 +140,16 @@ def overwrite(db: Connection, rows: Stored) -> None:
     db.exec_driver_sql(
         f"UPDATE readings SET {', '.join(changes)} FROM {_unnest(_FIXED + channels)}"
         " WHERE readings.sensor = sent.sensor::int AND readings.time = to_timestamp(sent.time)",
-        tuple(_columns(rows)),
+        tuple(_arrays(rows)),
     )
 
 
 def _select(db: Connection, rest: str, *parameters: object) -> Stored:
-    found = db.exec_driver_sql(f"SELECT {_SELECTED} FROM readings {rest}", parameters)
-    table = np.array(found.cursor.fetchall(), np.float64).reshape(-1, len(_FIXED) + len(CHANNELS))
-    time, sensor, station, value, low, high, flags, version, first, *channels = table.T.copy()
+    found = columns.fetch(db, _SELECTED, f"FROM readings {rest}", *parameters)
+    order = np.lexsort((found["time"], found["sensor"]))
+    time, sensor, station, value, low, high, flags, version, first, *channels = (
+        column[order] for column in found.values()
+    )
     present = {name: x for name, x in zip(CHANNELS, channels, strict=True) if not np.isnan(x).all()}
     results = Results(value / 100, low / 100, high / 100, flags.astype(np.int16))
     return Stored(
@@ -168,8 +163,8 @@ def lock(db: Connection, rows: Stored) -> Stored:
         db,
         "WHERE (sensor, time) IN (SELECT sensor::int, to_timestamp(time)"
         f" FROM {_unnest(_FIXED[:2])}) ORDER BY sensor, time FOR UPDATE",
-        array_literal(rows.readings.time),
-        array_literal(rows.sensor),
+        columns.array(rows.readings.time),
+        columns.array(rows.sensor),
     )
 
 

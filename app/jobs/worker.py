@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import signal
-from contextlib import suppress
 
 import procrastinate
 
@@ -22,13 +21,14 @@ def work(url: str, settings: Settings) -> None:
     connector = procrastinate.PsycopgConnector(conninfo=conninfo(url), min_size=1, max_size=6)
     queue = procrastinate.App(connector=connector)
     queue.add_tasks_from(tasks, namespace="")
-    with suppress(asyncio.CancelledError):
-        asyncio.run(_work(queue, url, settings))
+    asyncio.run(_work(queue, url, settings))
 
 
 async def _work(queue: procrastinate.App, url: str, settings: Settings) -> None:
+    stopping = asyncio.Event()
+
     async def consume(name: str, concurrency: int) -> None:
-        while True:  # Procrastinate's worker stops when it loses the database
+        while not stopping.is_set():  # Procrastinate's worker stops when it loses the database
             try:
                 await queue.run_worker_async(
                     queues=[name],
@@ -44,10 +44,13 @@ async def _work(queue: procrastinate.App, url: str, settings: Settings) -> None:
                 log.warning("The queue lost its database: %s", error.__cause__)
             await asyncio.sleep(1)
 
-    async with queue.open_async():
-        consumers = asyncio.gather(
-            consume(JOB_QUEUE, settings.worker_jobs), consume(UPKEEP_QUEUE, 2)
-        )
+    async with queue.open_async(), asyncio.TaskGroup() as consumers:
         for stop in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(stop, consumers.cancel)
-        await consumers
+            asyncio.get_running_loop().add_signal_handler(stop, stopping.set)
+        running = [
+            consumers.create_task(consume(JOB_QUEUE, settings.worker_jobs)),
+            consumers.create_task(consume(UPKEEP_QUEUE, 3)),
+        ]
+        await stopping.wait()
+        for consumer in running:
+            consumer.cancel()
