@@ -35,19 +35,18 @@ def read_together(given: Sequence[File], saved: Sequence[Layout] = ()) -> list[T
     """
     tables: list[Table] = []
     refusals: list[PmcalError] = []
-    rows = 0
+    room = limits.ROWS
     for content, name, options in given:
         with _naming(name):
             for member, data in files(content, name):
+                inner = "" if member == name else member
+                # Two units' zips may hold files of the same names.
+                path = f"{name}/{inner}" if len(given) > 1 and inner else member
                 try:
-                    with _naming("" if member == name else member), parsing("table"):
-                        parser = RowParser(
-                            make_plan(find_header(data, options, saved), options), options
-                        )
-                        # Two units' zips may hold files of the same names.
-                        path = f"{name}/{member}" if len(given) > 1 and member != name else member
-                        tables.append(assemble(path, parser, limits.ROWS - rows))
-                    rows += len(tables[-1].lines)
+                    with _naming(inner), parsing("table"):
+                        plan = make_plan(find_header(data, options, saved), options)
+                        tables.append(assemble(path, RowParser(plan, options), room))
+                    room -= len(tables[-1].lines)
                 except (NoData, Ambiguous) as refusal:
                     refusals.append(_named(refusal, name))
     # One day's file may not show whether the day comes first, where another's does.
