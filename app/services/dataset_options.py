@@ -1,5 +1,6 @@
 """What an admin may say about an upload: how to read its files, and how to pair them."""
 
+import re
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -12,6 +13,9 @@ from app.errors import Invalid
 from app.formats.messages import moment
 from app.formats.options import ReadOptions
 from app.services.periods import Period, When
+
+# In a URL, an unescaped + in an offset arrives as a space.
+_LOST_PLUS = re.compile(r"(?:^|(?<=:\d\d)) (?=\d\d:\d\d(?:/|$))")
 
 
 class Excluded(Period):
@@ -66,8 +70,9 @@ class UploadOptions(PairingOptions):
     def from_fields(cls, fields: Iterable[tuple[str, str]]) -> Self:
         """From a query or form: `stamp`, `reference.stamp`, `files.NAME.stamp` and so on."""
         given: dict[str, Any] = {"exclude": [], "files": {}}
-        for key, value in fields:
+        for key, text in fields:
             scope, _, option = key.rpartition(".")
+            value = _LOST_PLUS.sub("+", text) if option in ("timezone", "exclude") else text
             if not value:
                 continue  # a form's empty box
             if key == "exclude":

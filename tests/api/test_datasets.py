@@ -128,8 +128,7 @@ def test_each_side_is_read_with_its_own_options_and_layout(admin):
         ("reference", ("bam.csv", local)),
         ("sensor.layout", ("layout.json", layout)),
     ]
-    options = {"reference.timezone": "Asia/Taipei", "reference.stamp": "end"}
-    dataset = ok(admin.post(URL, params=options, files=files))
+    dataset = ok(admin.post(f"{URL}?reference.timezone=+08:00&reference.stamp=end", files=files))
     assert (dataset["rows"], dataset["correlation"]) == (96, pytest.approx(1))
     assert [file["side"] for file in dataset["files"]] == ["sensor", "reference"]
 
