@@ -1,6 +1,6 @@
 """What an admin says about a sensor's fields, over what its kind of device means by them."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -36,18 +36,6 @@ def _size(mass: str) -> str:
 def _names_a_variant(name: str, to: Source) -> bool:
     plain = name in MASSES and name != to.channel and not (to.unit or to.laser)
     return plain and _size(name) == _size(to.channel)
-
-
-def _leaves(fields: Iterable[tuple[object, object]], path: str) -> Iterator[tuple[str, object]]:
-    """Nested fields under names like `air.pm25` and `values.0`."""
-    for key, value in fields:
-        name = f"{path}{key}"
-        if isinstance(value, dict | list) and len(name) < _LONGEST_PATH:
-            yield from _leaves(
-                value.items() if isinstance(value, dict) else enumerate(value), f"{name}."
-            )
-        else:
-            yield name, value
 
 
 @dataclass(frozen=True)
@@ -89,25 +77,34 @@ class ChannelMap:
                     numbers[name], sources[name] = number, source
                 elif first not in self.fields:
                     ignored.append(name)
-        if self.laser_off and (live := self._live_alone(fillers)):
-            dead = {name for name, source in sources.items() if source.laser == self.laser_off}
-            channels = translate({k: x for k, x in numbers.items() if k not in dead}, sources)
-            pm2_5 = next((channels[name] for name in _LASERS_PM2_5 if name in channels), None)
-            return self.adjust(channels if pm2_5 is None else channels | {live: pm2_5}), ignored
-        return self.adjust(translate(numbers, sources)), ignored
+        channels = translate(numbers, sources)
+        if self.laser_off:
+            channels = self._without_dead_laser(numbers, sources, channels)
+        return self.adjust(channels), ignored
 
-    def _live_alone(self, filled: Collection[tuple[str, str | None]]) -> str | None:
-        """The live laser's own channel, if the lasers did not send the same fields.
+    def _without_dead_laser(
+        self, numbers: dict[str, float], sources: FieldMap, both: dict[str, float]
+    ) -> dict[str, float]:
+        """Leaves the dead laser out of the means only if its share could not be taken out later.
 
-        The dead one's share can then not be taken out of their means, so it must not enter them.
+        That is where it reads higher than the live one, or the two did not send the same fields.
         """
-        a, b = ({channel for channel, laser in filled if laser == one} for one in "ab")
-        return None if a == b else LASERS[self.laser_off == "a"]
+        dead, live = LASERS if self.laser_off == "a" else LASERS[::-1]
+        a, b = ({to.channel for to in sources.values() if to.laser == laser} for laser in "ab")
+        if a == b and (not a or both.get(dead, 0) <= both.get(live, 0)):
+            return both
+        kept = {name: x for name, x in numbers.items() if sources[name].laser != self.laser_off}
+        alone = translate(kept, sources)
+        pm2_5 = [alone[name] for name in _LASERS_PM2_5 if name in alone]
+        return alone | {live: pm2_5[0]} if pm2_5 else alone
 
     def _meanings(
         self, fields: Mapping[str, object], dialect: Dialect
     ) -> list[tuple[str, Source | None, object]]:
-        """Each field that matters, with its source if it has one. The map's own come first."""
+        """Each field that matters, with its source if it has one. The map's own come first.
+
+        Nested fields get names like `air.pm25` and `values.0`.
+        """
         own = {}
         usual: list[tuple[str, Source | None, object]] = []
         pending: list[tuple[str, object]] = list(fields.items())
@@ -117,7 +114,8 @@ class ChannelMap:
             elif source := dialect.meaning(name):
                 usual.append((name, source, value))
             elif isinstance(value, dict | list) and value and len(name) < _LONGEST_PATH:
-                pending += islice(_leaves([(name, value)], ""), MAX_FIELDS + 1)
+                inner = value.items() if isinstance(value, dict) else enumerate(value)
+                pending += ((f"{name}.{key}", x) for key, x in islice(inner, MAX_FIELDS))
             elif not dialect.is_housekeeping(name):
                 usual.append((name, None, value))
             if len(pending) > MAX_FIELDS:

@@ -62,7 +62,7 @@ _AIRROHR = {
 # Its counts are of the particles below each size, and ours of those above.
 _AIRROHR_CHORES = (
     r"samples|(min|max)_micro|interval|signal|GPS_\w+|DNMS_\w+|SCD30_co2_ppm|(dur|ratio)P[12]"
-    r"|(SPS30|NPM|IPS|SEN5X)_(N\d+|P(0\d|4|5)|TS)"
+    r"|(SPS30|NPM|IPS|SEN5X)_(N\d+|P(0\d|4|5)|TS|NOX|VOC)"
 )
 AIRROHR = _device(
     _AIRROHR
@@ -123,7 +123,7 @@ _TASMOTA_CHIP = re.compile(
     r"|si70\d\d|am2301|dht11|aht\d\w)_(.+)"
 )
 _TASMOTA_CHORES = (
-    r"(?i:\w+_(dewpoint|seapressure|heatindex|(nc)?pm4(\.0)?|ncpm[\d.]+|typsiz)|(esp32|global)_\w+)"
+    r"(?i:\w+_(dewpoint|seapressure|heatindex|pm4([._]0)?|ncpm[\d._]+|typsiz)|(esp32|global)_\w+)"
 )
 
 

@@ -94,7 +94,11 @@ def test_a_dead_laser_gives_no_value_until_it_is_switched_off(admin, send):
     has(at(0, **dead), pm2_5_calibrated=None, flags=["lasers_disagree"])
     ok(admin.put("/v1/sensors/2:0:0:0:0:1", json={"laser_off": "a"}))
     has(at(1, **dead), pm2_5_calibrated=53.84, flags=["fallback"], pm2_5_cf1=50)
-    has(at(2, pm2_5_cf_1=4000, pm2_5_cf_1_b=100), pm2_5_calibrated=53.84)
+    has(
+        at(2, pm2_5_cf_1=4000, pm2_5_atm=2700, pm2_5_cf_1_b=100),
+        pm2_5_calibrated=53.84,
+        pm2_5_atm=65,
+    )
     has(at(3, pm2_5_cf_1=None, pm2_5_atm=None, pm2_5_cf_1_b=100), pm2_5_calibrated=53.84)
     has(at(4, pm2_5_cf_1=0, pm2_5_cf_1_b=None, pm2_5_atm_b=None), pm2_5_calibrated=None)
     has(at(5, pm2_5_cf_1=0, pm2_5_cf_1_b=None), pm2_5_calibrated=None)
