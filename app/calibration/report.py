@@ -68,17 +68,22 @@ class Report(BaseModel, frozen=True):
     figures: Figures = Figures()
 
 
-def report(trained: Trained) -> Report:
-    artifact, pairs = trained.artifact, trained.pairs
+def untested(artifact: Artifact, pairs: Pairs, details: dict[str, JsonValue]) -> Report:
+    """What can be said of a model without held-out pairs. `pairs` may be empty."""
     first, *simpler = artifact.forms
-    untested = Report(
+    return Report(
         equation=equation(first.steps, artifact.gains),
         fallbacks=[Fallback(inputs=form.inputs, equation=equation(form.steps)) for form in simpler],
-        details=trained.details,
+        details=details,
         figures=Figures(curves=curves(artifact, pairs)),
     )
+
+
+def report(trained: Trained) -> Report:
+    artifact, pairs = trained.artifact, trained.pairs
+    plain = untested(artifact, pairs, trained.details)
     if trained.validation is None:
-        return untested
+        return plain
     held_out, value = trained.validation.held_out, trained.validation.results.value
     raw = raw_values(held_out.readings, primary_channel(pairs.readings.channels))
     if not np.isnan(value).all():
@@ -94,10 +99,10 @@ def report(trained: Trained) -> Report:
         "epa": epa_scorecard(daily),
         "eu": eu_uncertainty(daily),
         "figures": Figures(
-            held_out=points(artifact, held_out, raw, value), curves=untested.figures.curves
+            held_out=points(artifact, held_out, raw, value), curves=plain.figures.curves
         ),
     }
-    return untested.model_copy(update=tested)
+    return plain.model_copy(update=tested)
 
 
 def raw_values(readings: Readings, channel: str) -> Floats:
