@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
@@ -80,6 +80,11 @@ class Spool(io.RawIOBase, IO[bytes]):
             self.file.close()
         super().close()
 
+    async def discard(self) -> None:
+        if self.file:
+            await run_in_threadpool(self.file.close)
+        self.close()
+
     def content(self) -> Content:
         return Path(self.file.name) if self.file else b"".join(self.chunks)
 
@@ -94,6 +99,7 @@ class Spool(io.RawIOBase, IO[bytes]):
                     self.file.seek(0)
                     while chunk := await run_in_threadpool(self.file.read, limits.MB):
                         yield chunk
+                await self.discard()
 
         return StreamingResponse(chunks(), 200, {"content-length": str(self.size)}, kind)
 
@@ -102,13 +108,16 @@ class Spool(io.RawIOBase, IO[bytes]):
 async def receive(request: Request) -> AsyncIterator[Received]:
     """The body's files, which last until the block ends. Authorise the caller first."""
     kind, parameters = parse_options_header(request.headers.get("content-type"))
-    with ExitStack() as stack:
+    # Deleting many files, or a large one, would stall the other requests.
+    async with AsyncExitStack() as stack:
         if kind.lower() == b"multipart/form-data":
-            folder = Path(stack.enter_context(TemporaryDirectory(prefix="pmcal-")))
-            parts = stack.enter_context(closing(_Parts(folder)))
+            folder = TemporaryDirectory(prefix="pmcal-")
+            stack.push_async_callback(run_in_threadpool, folder.cleanup)
+            parts = stack.enter_context(closing(_Parts(Path(folder.name))))
             yield await parts.read(request, parameters.get(b"boundary", b""))
         else:
-            spool = stack.enter_context(Spool())
+            spool = Spool()
+            stack.push_async_callback(spool.discard)
             async for chunk in request.stream():
                 if spool.file:
                     await run_in_threadpool(spool.write, chunk)

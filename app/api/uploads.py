@@ -7,9 +7,7 @@ from fastapi import Depends, Query
 
 from app.formats.options import ReadOptions
 from app.formats.writer import Format
-from app.uploads import MAX_UPLOAD_BYTES as MAX_UPLOAD_BYTES
 from app.uploads import read_options
-from app.uploads import receive as receive
 
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _TABLES = {kind.value: _BINARY for kind in Format if kind is not Format.JSON}

@@ -121,8 +121,9 @@ def _headers(sheet: Sheet, layouts: Sequence[Layout], asked: bool) -> Iterator[H
             continue
         names = list(_names(sheet.head, row))
         spelled = {_spelled(heading(name).text) for name in names}
+        below = {_spelled(cell) for cells in sheet.head[row + 1 : row + 2] for cell in cells}
         for layout in layouts:
-            if asked or all(_has(name, spelled) for name in layout.detect):
+            if asked or (_has(layout.detect, spelled) and _has(layout.detect_below, below)):
                 header = Header(sheet, row, names, layout)
                 last = layout is layouts[-1]
                 if last or (header.times and (header.value_count or not layout.long)):
@@ -149,11 +150,11 @@ def _spelled(text: str) -> str:
     return text.casefold().replace(" ", "_")
 
 
-def _has(name: str, spelled: set[str]) -> bool:
-    return any(
-        any(map(_glob(synonym).match, spelled)) if "*" in synonym else synonym in spelled
-        for synonym in _spelled(name).split("|")
-    )
+def _has(names: Sequence[str], spelled: set[str]) -> bool:
+    def found(synonym: str) -> bool:
+        return any(map(_glob(synonym).match, spelled)) if "*" in synonym else synonym in spelled
+
+    return all(any(map(found, _spelled(name).split("|"))) for name in names)
 
 
 def columns_of(header: Header) -> str:

@@ -81,6 +81,7 @@ class Layout(BaseModel, frozen=True, extra="forbid"):
     detect: Names = Field(
         (), description="Headers with all of these, spelled so, get this layout unasked."
     )
+    detect_below: Names = Field((), description="The same, of the row under the header.")
     mentions: Name | None = Field(None, description="Text that the top of the file must hold.")
     time: Names = Field(description="The time's column, or several joined as in `Date + Hour`.")
     timezone: ZoneName | None = Field(None, description="Of times that carry no offset.")
@@ -126,7 +127,9 @@ def candidates(asked: str | None, saved: Sequence[Layout]) -> list[Layout]:
     """The layout that was asked for, by name or as JSON; or else those to try, in order."""
     known = {layout.name: layout for layout in (*saved, *built_in().values())}
     if asked is None:
-        return [*(layout for layout in known.values() if layout.detect), known[GENERIC]]
+        detected = [layout for layout in known.values() if layout.detect]
+        detected.sort(key=lambda layout: (layout.name in built_in(), not layout.detect_below))
+        return [*detected, known[GENERIC]]
     if asked.lstrip().startswith("{"):
         try:
             return [Layout.model_validate_json(asked)]

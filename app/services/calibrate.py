@@ -13,7 +13,6 @@ import numpy as np
 import orjson
 
 from app.calibration.artifact import Artifact
-from app.calibration.channels import LASERS, LIVE_LASER
 from app.calibration.evaluate import evaluate
 from app.calibration.readings import Floats, Readings
 from app.db import sensors, stations
@@ -80,21 +79,21 @@ def remapped(
     """A table's readings after the channel maps and laser switches, as if each had been posted."""
     one_name = readings.sensor.strides == (0,)
     routes = _routes(station, set(readings.sensor[:1] if one_name else readings.sensor))
-    channels, column = dict(readings.channels), cache(column)
-    for name, route in routes.items():
-        off = route.sensor and route.sensor.laser_off
-        if not (route.channel_map or off):
-            continue
+    maps = {name: r.own for name, r in routes.items() if r.own.entries or r.own.laser_off}
+    if not maps:
+        return readings
+    channels, column = {name: x.copy() for name, x in readings.channels.items()}, cache(column)
+    for name, own in maps.items():
         rows = slice(None) if len(routes) == 1 else np.flatnonzero(readings.sensor == name)
-        own = {field: x for field in route.channel_map if (x := column(field)) is not None}
-        fields = {field: x[rows] for field, x in {**readings.channels, **own}.items()}
-        mapped = translate(fields, route.channel_map)
-        if off and (a := (fields | mapped).get(LASERS[0])) is not None:
-            mapped[LIVE_LASER] = np.where(np.isnan(a), np.nan, 2.0 if off == "a" else 1.0)
-        for channel, values in mapped.items():
-            if channels.get(channel) is readings.channels.get(channel):
-                channels[channel] = readings.channel(channel).copy()
-            channels[channel][rows] = np.where(np.isnan(values), channels[channel][rows], values)
+        fields = {field: x[rows] for field in own.fields if (x := column(field)) is not None}
+        found = {k: x[rows] for k, x in readings.channels.items() if k not in fields}
+        for channel, x in translate(fields, own.fields).items():
+            found[channel] = np.where(np.isnan(x), found.get(channel, np.nan), x)
+        mapped = own.adjust(found)
+        for channel in mapped.keys() - channels.keys():
+            channels[channel] = np.full(len(readings), np.nan)
+        for channel, values in channels.items():
+            values[rows] = mapped.get(channel, np.nan)
     return Readings(readings.time, readings.sensor, channels)
 
 
@@ -110,7 +109,7 @@ def calibrate_json(model: Model, document: object) -> Any:
             if message.fault:
                 raise Invalid(message.fault)
             time = nan if message.time is None else epoch(message.time, model.station.timezone)
-            found, _ = routes[name].read(message, PLAIN)
+            found, _ = routes[name].own.read(message, PLAIN)
         except Invalid as error:
             if rows is not document:
                 raise

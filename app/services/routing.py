@@ -12,8 +12,7 @@ from app.db.engine import transaction
 from app.db.sensors import Sensor
 from app.db.stations import Station
 from app.formats.channel_map import ChannelMap
-from app.formats.mapping import FieldMap, Source
-from app.formats.messages import Dialect, Message
+from app.formats.mapping import Source
 from app.services import registry
 
 T = TypeVar("T")
@@ -41,13 +40,6 @@ class Route:
             for name, to in owner.channel_map.items() if owner else ():
                 entries.setdefault(name, to and Source.model_validate(to))
         return ChannelMap(entries, self.sensor.laser_off if self.sensor else None)
-
-    @cached_property
-    def channel_map(self) -> FieldMap:
-        return {name: to for name, to in self.own.entries.items() if to}
-
-    def read(self, message: Message, dialect: Dialect) -> tuple[dict[str, float], list[str]]:
-        return self.own.read(message, dialect)
 
 
 @dataclass(slots=True)

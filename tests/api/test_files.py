@@ -86,6 +86,10 @@ def test_a_table_gets_the_same_numbers_as_json(admin, kind, load, on_disk, monke
     ok(admin.put("/v1/sensors/half", json={"station": "puli", "laser_off": "a"}))
     fraction = {"humidity": {"channel": "humidity", "unit": "fraction"}}
     ok(admin.put("/v1/sensors/odd", json={"station": "puli", "channel_map": fraction}))
+    variant = {"pm2_5": "pm2_5_cf1"}
+    ok(admin.put("/v1/sensors/plain", json={"station": "puli", "channel_map": variant}))
+    deaf = {"humidity": None}
+    ok(admin.put("/v1/sensors/deaf", json={"station": "puli", "channel_map": deaf}))
     lasers = {"pm2_5_cf1": 40, "pm2_5_a": 0, "pm2_5_b": 80, "humidity": 50}
     rows = [
         {"sensor": "new", "dust": 100, "humidity": 50},
@@ -95,6 +99,8 @@ def test_a_table_gets_the_same_numbers_as_json(admin, kind, load, on_disk, monke
         {"pm2_5_cf1": 985, "humidity": 255},
         {"pm2_5_cf1": 999, "humidity": 50},
         {"humidity": 50},
+        {"sensor": "plain", "pm2_5": 100, "humidity": 50},
+        {"sensor": "deaf", "pm2_5_cf1": 100, "humidity": 50},
     ]
     expected = [
         {name: row[name] for name in RESULT_FIELDS} for row in ok(admin.post(CALIBRATE, json=rows))

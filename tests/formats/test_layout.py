@@ -39,6 +39,10 @@ SAMPLES = {
         "sensor_id;sensor_type;location;timestamp;P1;P2;P0;pressure\n1;X;9;2024-03-02T12:00:00;9;7;4;99000",
         {"sensor": "9", "pm1": 4, "pm2_5": 7, "pm10": 9, "pressure": 990},
     ),
+    "sensor_community_pms": (
+        "sensor_id;sensor_type;location;timestamp;P1;P2;P0\n1;PMS5003;9;2024-03-02T12:00:00;9;7;4",
+        {"sensor": "9", "pm1_atm": 4, "pm2_5_atm": 7, "pm10_atm": 9},
+    ),
     "clarity": (
         "sourceId,startOfPeriod,endOfPeriod,pm2_5ConcMass1HourMean.value,pm2_5ConcMass1HourMean.raw,"
         "pm2_5ConcMassNowcast.raw,pm2_5ConcNum1HourMean.raw,temperatureInternal1HourMean.raw,"
