@@ -78,8 +78,8 @@ def occupied(wanted: Sequence[Track]) -> list[Track]:
         found = zip(*(x.tolist() for x in series.extents(db, number, start, end)), strict=True)
     shrunk = []
     for track in wanted:
-        extents = [(span, *next(found)) for span in track.spans]
-        if kept := [replace(s, start=a, end=b + TICK) for s, a, b in extents if a <= b]:
+        extents = zip(track.spans, found, strict=False)  # takes one from `found` for each span
+        if kept := [replace(s, start=a, end=b + TICK) for s, (a, b) in extents if a <= b]:
             shrunk.append(replace(track, spans=kept))
     return shrunk
 

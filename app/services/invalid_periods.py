@@ -48,7 +48,7 @@ def lift(caller: Caller, sensor: str, number: int) -> InvalidPeriod:
     with transaction() as db:
         station = sensors.reach(db, caller, sensor, "admin").station
         lifted = invalid_periods.remove(db, sensor, number)
-        events.record(db, caller.actor, "period.restored", station, **_about(lifted))
+        events.record(db, caller.actor, "period.restored", station, None, **_about(lifted))
     return lifted
 
 

@@ -12,11 +12,11 @@ from app.calibration.readings import Floats
 from app.calibration.zones import DAY, HOUR, interval_edges
 from app.db import recent_tallies, series
 from app.db.engine import transaction
-from app.db.paging import Page, Paging
+from app.db.paging import Paging
 from app.db.sensors import Sensor
 from app.services import sensors as sensor_service
 from app.services import tracks
-from app.services.access import Caller
+from app.services.access import SYSTEM, Caller
 from app.services.series import in_order, stored_frame
 from app.services.tracks import Track
 
@@ -35,9 +35,9 @@ def browse(
     """A row for each sensor that is not retired, or for each listed one, and the next cursor."""
     if ids:
         with transaction() as db:
-            page = Page(items=tracks.reach(db, caller, ids), next=None)
-    else:
-        page = sensor_service.browse(caller, paging, station)
+            listed = tracks.reach(db, caller, ids)
+        return rows(listed), None
+    page = sensor_service.browse(caller, paging, station)
     return rows(page.items), page.next
 
 
@@ -95,5 +95,8 @@ def _last_hours(chosen: Sequence[Track], now: float) -> Floats:
 
 
 def tidy() -> None:
+    """Drops what is outdated and sums up the new hours, so that no request has twelve to sum."""
     with transaction() as db:
         recent_tallies.tidy(db)
+    for _ in frames(SYSTEM, None, ()):
+        pass

@@ -307,6 +307,63 @@ def upgrade() -> None:
     )
     op.create_index("stays_sensor_idx", "stays", ["sensor"], unique=False)
     op.execute("INSERT INTO revision VALUES (1)")
+    op.execute("""
+        CREATE VIEW calibrated_readings AS SELECT
+            r.time, sensors.id AS sensor, stations.id AS station, stays.place,
+            r.pm1,
+            r.pm2_5,
+            r.pm10,
+            r.pm1_cf1,
+            r.pm2_5_cf1,
+            r.pm10_cf1,
+            r.pm1_atm,
+            r.pm2_5_atm,
+            r.pm10_atm,
+            r.n0_3,
+            r.n0_5,
+            r.n1_0,
+            r.n2_5,
+            r.n5_0,
+            r.n10_0,
+            r.temperature,
+            r.humidity,
+            r.pressure,
+            r.pm2_5_a,
+            r.pm2_5_b,
+            r.live_laser,
+            CASE WHEN (r.time <@ marks.times) IS NOT TRUE
+                THEN r.value / 100::float8 END AS pm2_5_calibrated,
+            CASE WHEN (r.time <@ marks.times) IS NOT TRUE
+                THEN r.low / 100::float8 END AS pm2_5_calibrated_low,
+            CASE WHEN (r.time <@ marks.times) IS NOT TRUE
+                THEN r.high / 100::float8 END AS pm2_5_calibrated_high,
+            r.version AS model_version,
+            concat_ws(
+                ';',
+                CASE WHEN r.flags & 1 > 0 THEN 'no_model' END,
+                CASE WHEN r.flags & 2 > 0 THEN 'missing_input' END,
+                CASE WHEN r.flags & 4 > 0 THEN 'lasers_disagree' END,
+                CASE WHEN r.flags & 8 > 0 THEN 'fallback' END,
+                CASE WHEN r.flags & 16 > 0 THEN 'extrapolated' END,
+                CASE WHEN r.flags & 32 > 0 THEN 'saturated' END,
+                CASE WHEN r.flags & 64 > 0 THEN 'unit_unknown' END
+            ) AS flags,
+            r.first_version AS first_model_version,
+            CASE WHEN r.time <@ marks.times THEN (
+                SELECT reason FROM invalid_periods
+                WHERE sensor = sensors.id AND r.time <@ tstzrange(since, until)
+                ORDER BY since, id LIMIT 1
+            ) END AS invalid
+        FROM readings AS r
+        JOIN sensors ON sensors.number = r.sensor
+        LEFT JOIN stations ON stations.number = r.station
+        LEFT JOIN stays ON stays.sensor = sensors.id
+            AND r.time >= stays.since AND r.time < coalesce(stays.until, 'infinity')
+        LEFT JOIN (
+            SELECT sensor, range_agg(tstzrange(since, until)) AS times
+            FROM invalid_periods GROUP BY sensor
+        ) AS marks ON marks.sensor = sensors.id
+    """)
     op.execute("""ALTER TABLE import_files ALTER bytes SET STORAGE EXTERNAL""")
     op.execute("""CREATE FUNCTION drop_import_files() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
