@@ -255,6 +255,14 @@ def upgrade() -> None:
     )
     op.create_index("collocations_station_idx", "collocations", ["station"], unique=False)
     op.create_table(
+        "console_sessions",
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["key"], ["keys.id"], name="console_sessions_key_fkey"),
+        sa.PrimaryKeyConstraint("digest", name="console_sessions_pkey"),
+    )
+    op.create_table(
         "import_files",
         sa.Column("job", sa.BigInteger(), nullable=False),
         sa.Column("file", sa.Integer(), nullable=False),

@@ -1,0 +1,59 @@
+"""The console as an ASGI application of its own, whose errors are pages."""
+
+import pkgutil
+from http import HTTPStatus
+from importlib import import_module
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from app.console import pages
+from app.console.rendering import is_live, redirect, render
+from app.console.visit import SignInFirst
+from app.errors import Invalid, PmcalError
+from app.statuses import status_of
+
+MAX_FORM_BYTES = 2**20
+
+ROUTERS = [
+    import_module(f"{pages.__name__}.{module.name}").router
+    for module in pkgutil.iter_modules(pages.__path__)
+]
+# The first segments of the console's paths
+SECTIONS = frozenset(route.path.split("/")[1] for router in ROUTERS for route in router.routes)
+
+
+def build_console() -> FastAPI:
+    console = FastAPI(
+        openapi_url=None,
+        max_body_size=MAX_FORM_BYTES,
+        telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
+    )
+    for router in ROUTERS:
+        console.include_router(router)
+    expected = PmcalError, ValidationError, RequestValidationError, HTTPException, ClientDisconnect
+    for kind in (*expected, Exception):
+        console.add_exception_handler(kind, _refuse)
+    return console
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, SignInFirst) and not is_live(request):
+        return redirect(request, error.path)
+    if isinstance(error, ValidationError):
+        error = Invalid.because(error, "Check the form")
+    status, message = status_of(error), str(error)
+    if isinstance(error, RequestValidationError):
+        status, message = 404, "There is no page at this address."
+    elif isinstance(error, HTTPException):
+        status, message = error.status_code, f"{error.detail}."
+    elif isinstance(error, ClientDisconnect):
+        status, message = 400, "The upload was cut off."
+    elif status == 500:
+        message = "pmcal failed. The server's log has the details."
+    title = HTTPStatus(status).phrase.capitalize()
+    expired = isinstance(error, SignInFirst)
+    return render(request, "error.html", status, title=title, message=message, expired=expired)

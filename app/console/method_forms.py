@@ -1,0 +1,56 @@
+"""A method's `params` as the boxes of a form, made from their JSON Schema."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from app.console.visit import Form
+from app.services.methods import MethodInfo
+
+
+@dataclass(frozen=True, slots=True)
+class Box:
+    param: str
+    about: str
+    default: str
+    choices: list[str]  # empty where anything may be typed
+    takes_list: bool
+
+    def value(self, text: str) -> object:
+        """JSON where it is that; else words, between commas if a list is wanted."""
+        with suppress(orjson.JSONDecodeError):
+            parsed = orjson.loads(text)
+            return [parsed] if self.takes_list and not isinstance(parsed, list) else parsed
+        return [word.strip() for word in text.split(",")] if self.takes_list else text
+
+
+def boxes(method: MethodInfo) -> Iterator[Box]:
+    for param, schema in method.params.get("properties", {}).items():
+        kinds = [kind for kind in schema.get("anyOf", [schema]) if kind.get("type") != "null"]
+        choices = [_choices(kind) for kind in kinds]
+        yield Box(
+            param,
+            about=schema.get("description", ""),
+            default=_written(schema.get("default")),
+            choices=[choice for some in choices for choice in some] if all(choices) else [],
+            takes_list=all(kind.get("type") == "array" for kind in kinds),
+        )
+
+
+def params(method: MethodInfo, form: Form) -> dict[str, object]:
+    filled = ((box, form.get(f"{method.name}.{box.param}")) for box in boxes(method))
+    return {box.param: box.value(text) for box, text in filled if text}
+
+
+def _choices(kind: dict[str, Any]) -> list[str]:
+    allowed = [True, False] if kind.get("type") == "boolean" else kind.get("enum", [])
+    return list(map(_written, allowed))
+
+
+def _written(value: object) -> str:
+    return (
+        "" if value is None else value if isinstance(value, str) else orjson.dumps(value).decode()
+    )

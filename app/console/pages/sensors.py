@@ -1,0 +1,152 @@
+from datetime import timedelta
+from typing import Annotated
+
+import orjson
+from fastapi import APIRouter, Query, Response
+from starlette.concurrency import run_in_threadpool
+
+from app.calibration.channels import PRIMARY
+from app.console import charts, questions
+from app.console.visit import EVERYTHING, Name, NameFilter, Number, Visitor
+from app.db.paging import Paging
+from app.db.tables import now
+from app.errors import Conflict, Invalid
+from app.formats.options import ReadOptions
+from app.services import (
+    health,
+    imports,
+    invalid_periods,
+    latest,
+    rejections,
+    sensor_lists,
+    sensors,
+    series,
+    stations,
+)
+from app.services.invalid_periods import MarkRequest
+from app.services.periods import Period
+from app.services.sensors import SensorRequest
+from app.services.series import View
+from app.uploads import MAX_UPLOAD_BYTES, receive
+
+router = APIRouter()
+
+PAGE = 100
+REJECTIONS = Paging(10)
+
+
+@router.get("/sensors")
+def list_sensors(
+    visit: Visitor, station: NameFilter = "", search: str = "", cursor: str = ""
+) -> Response:
+    caller, wanted = visit.caller, search.strip().casefold()
+    matching = [
+        sensor
+        for sensor in sensors.browse(caller, EVERYTHING, station or None).items
+        if wanted in f"{sensor.id} {sensor.name or ''} {sensor.place or ''}".casefold()
+    ]
+    ahead = [sensor for sensor in matching if sensor.id > cursor]
+    return visit.page(
+        "sensors.html",
+        sensors=latest.rows(ahead[:PAGE]).to_dicts(),
+        count=len(matching),
+        page={"next": ahead[PAGE:] and ahead[PAGE - 1].id},
+        stations=visit.stations(),
+        station=station,
+        search=search,
+        rejections=(
+            rejections.browse(caller, REJECTIONS, station or None).items if visit.is_admin else []
+        ),
+    )
+
+
+@router.get("/sensors/{sensor}")
+def show_sensor(
+    visit: Visitor, sensor: Name, days: Annotated[int, Query(ge=1, le=366)] = 7
+) -> Response:
+    caller = visit.caller
+    found = sensors.get(caller, sensor)
+    (last,) = latest.rows([found]).to_dicts()
+    timezone = stations.get(caller, found.station).timezone if found.station else "UTC"
+    # A sensor that fell silent shows its last days.
+    period = Period(start=((last["time"] or now()) - timedelta(days)).timestamp())
+    hours, _ = series.of_sensors(caller, [sensor], View(period, "hour")).page(EVERYTHING)
+    raw = next((name for name in PRIMARY if name in hours), None)
+    return visit.page(
+        "sensor.html",
+        sensor=found,
+        last=last,
+        timezone=timezone,
+        days=days,
+        figure=charts.recent(hours, raw, timezone) if raw and len(hours) else None,
+        health=health.of_sensor(caller, sensor) if found.station and not found.retired_at else None,
+        marks=invalid_periods.browse(caller, sensor, EVERYTHING).items,
+        stations=visit.stations(),
+        rejections=(
+            rejections.browse(caller, REJECTIONS, None, sensor).items if visit.is_admin else []
+        ),
+    )
+
+
+@router.post("/sensors")
+def register_sensor(visit: Visitor) -> Response:
+    sensor = visit.named("id")
+    if any(one.id == sensor for one in sensors.browse(visit.caller, EVERYTHING).items):
+        raise Conflict(f"There is a sensor {sensor} already. Change it on its own page.")
+    request = SensorRequest.model_validate(visit.fields("station", "name"))
+    sensors.put(visit.caller, sensor, request)
+    return visit.go(f"/sensors/{sensor}", "The sensor is registered.")
+
+
+@router.post("/sensor-list", max_body_size=MAX_UPLOAD_BYTES)
+async def register_list(visit: Visitor) -> Response:
+    visit.caller.needs("admin")
+    async with receive(visit.request) as received:
+        done = await run_in_threadpool(sensor_lists.register, visit.caller, received.only())
+    counts = f"{done.registered:,} registered, {done.changed:,} changed"
+    return visit.go("/sensors", f"Sensors: {counts}, {done.unchanged:,} unchanged.")
+
+
+@router.post("/sensors/{sensor}")
+def change_sensor(visit: Visitor, sensor: Name) -> Response:
+    asked = visit.fields("station", "name", "place", "latitude", "longitude", "laser_off")
+    try:
+        channel_map = orjson.loads(visit.form.get("channel_map", "{}"))
+    except orjson.JSONDecodeError:
+        raise Invalid('The channel map is not JSON like {"pm25": "pm2_5"}.') from None
+    request = SensorRequest.model_validate(asked | {"channel_map": channel_map})
+    sensors.put(visit.caller, sensor, request)
+    return visit.go(f"/sensors/{sensor}", "The sensor is saved.")
+
+
+@router.post("/sensors/{sensor}/retire")
+def retire_sensor(visit: Visitor, sensor: Name) -> Response:
+    sensors.retire(visit.caller, sensor)
+    return visit.go(f"/sensors/{sensor}")
+
+
+@router.post("/sensors/{sensor}/invalid-periods")
+def mark_invalid(visit: Visitor, sensor: Name) -> Response:
+    request = MarkRequest.model_validate(visit.fields("from", "to", "reason"))
+    invalid_periods.mark(visit.caller, sensor, request)
+    return visit.go(f"/sensors/{sensor}", "The period no longer counts.")
+
+
+@router.post("/sensors/{sensor}/invalid-periods/{number}/lift")
+def lift_mark(visit: Visitor, sensor: Name, number: Number) -> Response:
+    invalid_periods.lift(visit.caller, sensor, number)
+    return visit.go(f"/sensors/{sensor}", "The period counts again.")
+
+
+@router.post("/stations/{station}/import", max_body_size=MAX_UPLOAD_BYTES)
+async def import_readings(visit: Visitor, station: Name) -> Response:
+    visit.caller.needs_at(station, "admin")
+    async with receive(visit.request) as received:
+        try:
+            options = received.options(ReadOptions())
+            job = await run_in_threadpool(
+                imports.submit, visit.caller, station, received.files, options
+            )
+        except Invalid as error:
+            return questions.ask(visit, received, error, shown=("sensor",))
+    return visit.go(f"/jobs/{job.id}")

@@ -1,0 +1,73 @@
+from fastapi import APIRouter, Response
+
+from app.console.visit import EVERYTHING, Name, Visitor
+from app.db.paging import Paging
+from app.services import (
+    collocations,
+    cuts,
+    datasets,
+    health,
+    latest,
+    recalibration,
+    registry,
+    schedules,
+    stations,
+)
+from app.services.cuts import CutRequest
+from app.services.recalibration import RecalibrationRequest
+from app.services.stations import StationRequest
+
+router = APIRouter()
+
+SENSORS = 25
+
+
+@router.get("/stations/{station}")
+def show_station(visit: Visitor, station: Name) -> Response:
+    caller = visit.caller
+    values, more = latest.browse(caller, Paging(SENSORS), station)
+    return visit.page(
+        "station.html",
+        station=stations.get(caller, station),
+        health=health.get(caller, station),
+        versions=registry.browse(caller, station, EVERYTHING).items,
+        datasets=datasets.browse(caller, station, EVERYTHING).items if visit.is_admin else [],
+        sensors=values.to_dicts(),
+        more=more,
+    )
+
+
+@router.get("/stations/{station}/manage")
+def manage_station(visit: Visitor, station: Name) -> Response:
+    caller = visit.caller
+    return visit.page(
+        "manage.html",
+        station=datasets.station_for(caller, station),
+        schedule=schedules.find(caller, station),
+        collocations=collocations.browse(caller, station, EVERYTHING).items,
+    )
+
+
+@router.post("/stations/{station}")
+def change_station(visit: Visitor, station: Name) -> Response:
+    asked = visit.fields("name", "timezone", "latitude", "longitude")
+    stations.put(visit.caller, station, StationRequest.model_validate(asked))
+    return visit.go(f"/stations/{station}", "The station is saved.")
+
+
+@router.post("/stations/{station}/retire")
+def retire_station(visit: Visitor, station: Name) -> Response:
+    stations.retire(visit.caller, station)
+    return visit.go(f"/stations/{station}")
+
+
+@router.post("/stations/{station}/cut")
+def cut_dataset(visit: Visitor, station: Name) -> Response:
+    made = cuts.create(visit.caller, station, CutRequest.model_validate(visit.fields("from", "to")))
+    return visit.go(f"/datasets/{made.dataset.id}")
+
+
+@router.post("/stations/{station}/recalibrate")
+def recalibrate(visit: Visitor, station: Name) -> Response:
+    request = RecalibrationRequest.model_validate(visit.fields("from", "to", "reason"))
+    return visit.go(f"/jobs/{recalibration.submit(visit.caller, station, request).id}")

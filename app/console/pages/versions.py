@@ -1,0 +1,77 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from markupsafe import Markup
+
+from app.console.assets import asset
+from app.console.rendering import download
+from app.console.security import PLOTLY_STYLE, hashed
+from app.console.visit import EVERYTHING, Name, Number, Visit, Visitor
+from app.db.tables import now
+from app.services import datasets, registry, stations
+from app.services.registry import ActivationRequest
+
+router = APIRouter()
+
+
+@router.get("/stations/{station}/models/{version}")
+def show_version(visit: Visitor, station: Name, version: Number) -> Response:
+    versions = registry.browse(visit.caller, station, EVERYTHING).items
+    return visit.page("version.html", versions=versions, **_findings(visit, station, version))
+
+
+@router.get("/stations/{station}/models/{version}/report")
+def download_report(visit: Visitor, station: Name, version: Number) -> Response:
+    """One file that needs no server, and is allowed to ask for nothing."""
+    styles, scripts = (
+        [Markup(asset(name).content.decode()) for name in names]
+        for names in (("base.css", "parts.css", "report.css"), ("plotly.js", "charts.js"))
+    )
+    policy = (
+        f"default-src 'none'; script-src {' '.join(map(hashed, scripts))}; "
+        f"style-src {' '.join(map(hashed, styles))} {PLOTLY_STYLE}"
+    )
+    findings = _findings(visit, station, version)
+    page = visit.page(
+        "report.html", styles=styles, scripts=scripts, policy=policy, today=now(), **findings
+    )
+    return download(page, f"{station}-version-{version}-report.html")
+
+
+@router.get("/stations/{station}/side-by-side")
+def compare_versions(
+    visit: Visitor,
+    station: Name,
+    a: Annotated[int, Query(ge=1, lt=2**31)],
+    b: Annotated[int, Query(ge=1, lt=2**31)],
+) -> Response:
+    caller = visit.caller
+    return visit.page(
+        "side_by_side.html",
+        station=stations.get(caller, station),
+        versions=registry.browse(caller, station, EVERYTHING).items,
+        sides=[
+            (registry.get(caller, station, version), registry.report(caller, station, version))
+            for version in (a, b)
+        ],
+    )
+
+
+@router.post("/stations/{station}/active-model")
+def activate(visit: Visitor, station: Name) -> Response:
+    request = ActivationRequest.model_validate(visit.fields("version", "reason"))
+    done = registry.activate(visit.caller, station, request)
+    notice = " ".join([f"Version {done.version} is now active.", *done.warnings])
+    return visit.go(f"/stations/{station}/models/{done.version}", notice)
+
+
+def _findings(visit: Visit, station: str, version: int) -> dict[str, object]:
+    caller = visit.caller
+    found = registry.get(caller, station, version)
+    sources = found.datasets if visit.is_admin else []
+    return {
+        "station": stations.get(caller, station),
+        "version": found,
+        "report": registry.report(caller, station, version),
+        "sources": [datasets.get(caller, dataset) for dataset in sources],
+    }

@@ -1,0 +1,140 @@
+"""What a user can say about files, as boxes; and an ambiguity, as a question."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from fastapi import Response
+
+from app.console.samples import Sample, sample
+from app.console.visit import Visit
+from app.errors import Ambiguous, Invalid
+from app.formats.options import ReadOptions
+from app.services.files import Upload
+from app.uploads import Received
+
+Choices = list[tuple[str, str]]  # each a value and its text
+
+_LABELS = {
+    "timezone": "Time zone",
+    "stamp": "Each time marks",
+    "day_first": "Order of dates",
+    "column": "Column of PM2.5",
+    "reference_column": "Column of the reference",
+    "site": "Monitor",
+    "sheet": "Sheet",
+    "units": "Units",
+    "sensor": "Sensor",
+    "layout": "Layout",
+    "decimal": "Decimal mark",
+    "encoding": "Encoding",
+    "clock_shift": "Hours to add to the sensors' times",
+    "exclude": "Periods to leave out",
+}
+_TITLES = {
+    "timezone": "Which time zone are the times in?",
+    "day_first": "Does the day or the month come first?",
+    "column": "Which column holds PM2.5?",
+    "reference_column": "Which column holds the reference?",
+    "site": "Which monitor is yours?",
+    "sheet": "Which sheet should be read?",
+    "units": "Which unit is this in?",
+    "sensor": "Which sensor is this file from?",
+    "clock_shift": "The clocks seem to disagree",
+}
+_CHOICES = {
+    "stamp": {"start": "The start of its interval", "end": "The end of its interval"},
+    "day_first": {"true": "Day first (31/12)", "false": "Month first (12/31)"},
+}
+_UNITS = {"F": "°F", "C": "°C", "fraction": "A fraction, from 0 to 1", "%": "Per cent"}
+_PLACEHOLDERS = {"exclude": "2024-03-01/2024-03-04; …", "clock_shift": "Checked for you"}
+# What tells an API's user how to answer. Here the form does.
+_INSTRUCTION = re.compile(
+    r" Set (its )?`[^`]+` to .*| Correct the file's .*| clock_shift=0 .*", re.DOTALL
+)
+
+READING = ("timezone", "stamp", "day_first", "column")
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    option: str
+    title: str
+    label: str
+    finding: str
+    choices: Choices
+    sample: Sample | None
+
+    @classmethod
+    def of(cls, error: Ambiguous, uploads: Sequence[Upload]) -> Self:
+        name = _name(error.option)
+        offered = [*error.choices, "0"] if name == "clock_shift" else error.choices
+        finding = _INSTRUCTION.sub("", str(error))
+        return cls(
+            error.option,
+            title=_TITLES.get(name, "One thing is unclear"),
+            label=_LABELS.get(name, name),
+            finding=re.sub(r"with clock_shift=[-\d.]+", "once moved", finding),
+            choices=[(choice, _worded(name, choice)) for choice in offered],
+            sample=sample(uploads, str(error)),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Box:
+    option: str
+    label: str
+    value: str
+    choices: Choices
+    placeholder: str
+
+
+def boxes(
+    groups: Mapping[str, Iterable[str]], given: Mapping[str, str], asking: Question | None
+) -> dict[str, list[Box]]:
+    """Each group's options and every other answer so far, but for the one being asked."""
+    listed = {option for options in groups.values() for option in options}
+    groups = {**groups, "Your other answers": [option for option in given if option not in listed]}
+    return {
+        title: [
+            _box(option, given.get(option, ""), option in listed)
+            for option in options
+            if not (asking and asking.option == option)
+        ]
+        for title, options in groups.items()
+    }
+
+
+def ask(visit: Visit, received: Received, error: Invalid, shown: Sequence[str] = ()) -> Response:
+    """Why files of one kind could not be read. The form has the options `shown` already."""
+    question = Question.of(error, received.files) if isinstance(error, Ambiguous) else None
+    if question and question.option in shown:
+        question = None
+    options = ReadOptions.model_fields.keys() - shown
+    given = {name: text for name, text in received.fields.items() if name in options}
+    groups = boxes({"Options": READING}, given, question)
+    return visit.page("unread.html", question=question, refusal=str(error), groups=groups)
+
+
+def _box(option: str, value: str, grouped: bool) -> Box:
+    scope, _, name = option.removeprefix("files.").rpartition(".")
+    label = _LABELS.get(name, name) + ("" if grouped or not scope else f" ({scope})")
+    if grouped and option.startswith("files."):
+        label = scope
+    choices = list(_CHOICES.get(name, {}).items())
+    return Box(option, label, value, choices, _PLACEHOLDERS.get(name, "As detected"))
+
+
+def _name(option: str) -> str:
+    return option.rpartition(".")[2]
+
+
+def _worded(name: str, choice: str) -> str:
+    if name == "clock_shift":
+        hours = float(choice)
+        moved = f"Move the sensors' times {abs(hours):g} h {'later' if hours > 0 else 'earlier'}"
+        return moved if hours else "The clocks are right: keep the times as they are"
+    if name == "units":
+        return _UNITS.get(choice.rpartition(",")[2], choice)
+    return _CHOICES.get(name, {}).get(choice, choice)

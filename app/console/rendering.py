@@ -1,0 +1,77 @@
+"""Replies: pages, redirects and downloads."""
+
+from urllib.parse import quote, unquote
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from app import __version__
+from app.calibration.methods import METHODS
+from app.calibration.scorecards import MIN_DAYS
+from app.console import charts, wording
+from app.console.assets import asset, map_style
+from app.console.security import HEADERS, SESSION_COOKIE, csrf_token, set_cookie
+from app.services.retraining import MONTHS
+
+NOTICE_COOKIE = "pmcal_notice"
+# Escaped, this many characters still fit in a cookie.
+NOTICE_LENGTH = 1000
+
+templates = Environment(
+    loader=PackageLoader("app.console"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.filters |= wording.FILTERS
+templates.globals |= {"asset": asset, "charts": charts, "release": __version__, "words": wording}
+templates.globals |= {
+    "map_style": map_style,
+    "METHODS": METHODS,
+    "MIN_DAYS": MIN_DAYS,
+    "MONTHS": MONTHS,
+}
+
+
+def is_live(request: Request) -> bool:
+    """Whether our script sent it, and wants only what goes into the page that it is on."""
+    return "x-csrf-token" in request.headers
+
+
+def render(
+    request: Request, template: str, status: int = 200, /, **context: object
+) -> HTMLResponse:
+    caller = getattr(request.state, "caller", None)
+    notice = "" if is_live(request) else request.cookies.get(NOTICE_COOKIE, "")
+    shared = {
+        "viewer": caller,
+        "admin": caller and caller.role == "admin",
+        "csrf": csrf_token(request.cookies.get(SESSION_COOKIE, "")),
+        "frame": "fragment.html" if is_live(request) else "base.html",
+        "notice": unquote(notice),
+        "url": request.url,
+    }
+    html = templates.get_template(template).render(shared | context)
+    response = HTMLResponse(html.encode(errors="replace"), status, HEADERS)
+    if notice:
+        response.delete_cookie(NOTICE_COOKIE)
+    return response
+
+
+def redirect(request: Request, path: str, notice: str | None = None) -> Response:
+    """On to another page, which shows the notice once."""
+    # A script cannot see a 303: the browser follows it unasked.
+    status = 204 if is_live(request) else 303
+    response = Response(status_code=status, headers=HEADERS | {"Location": path})
+    if notice:
+        set_cookie(request, response, NOTICE_COOKIE, quote(notice[:NOTICE_LENGTH]), 60)
+    return response
+
+
+def download(response: Response, name: str) -> Response:
+    disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
+    response.headers.update(HEADERS | {"Content-Disposition": disposition})
+    return response

@@ -1,0 +1,35 @@
+// Draws each element that holds a figure, in the look that all share.
+"use strict";
+
+async function drawCharts(root) {
+  const axis = {
+    automargin: true,
+    gridcolor: "#edf0f4",
+    zerolinecolor: "#c3cad5",
+    title: { font: { size: 12 }, standoff: 10 },
+  };
+  const layout = {
+    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#566273" },
+    margin: { l: 50, r: 10, t: 30, b: 44 },
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
+    showlegend: true,
+    hovermode: "x unified",
+    // On a touch screen a drag should scroll the page.
+    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
+    xaxis: axis,
+    yaxis: { ...axis, rangemode: "tozero" },
+  };
+  for (const element of root.querySelectorAll("[data-figure]")) {
+    const figure = JSON.parse(element.dataset.figure);
+    element.removeAttribute("data-figure");
+    await Plotly.newPlot(
+      element,
+      figure.data,
+      { ...figure.layout, template: { layout } },
+      { responsive: true, displayModeBar: false },
+    );
+    await new Promise((resume) => setTimeout(resume)); // the page stays usable meanwhile
+  }
+}
+
+drawCharts(document);

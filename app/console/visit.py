@@ -1,0 +1,91 @@
+"""Who is looking at a page, and whether a form really comes from one of ours."""
+
+import hmac
+from dataclasses import dataclass
+from typing import Annotated
+from urllib.parse import urlencode
+
+from fastapi import Depends, Path, Query, Request, Response
+from pydantic import TypeAdapter
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import ImmutableMultiDict
+
+from app.console.rendering import redirect, render
+from app.console.security import SESSION_COOKIE, csrf_token
+from app.db.paging import Paging
+from app.db.stations import Station
+from app.errors import Forbidden, Unauthenticated
+from app.formats.messages import ID_PATTERN
+from app.services import sessions, stations
+from app.services.access import Caller
+
+Name = Annotated[str, Path(pattern=ID_PATTERN)]
+Number = Annotated[int, Path(ge=1, lt=2**31)]
+NameFilter = Annotated[str, Query(pattern=f"^$|{ID_PATTERN}")]
+Form = ImmutableMultiDict[str, str]
+
+EVERYTHING = Paging(100_000)
+_ID = TypeAdapter(stations.Id)
+
+
+class SignInFirst(Unauthenticated):
+    def __init__(self, request: Request) -> None:
+        super().__init__("Your session has ended.")
+        wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
+        returns = request.method == "GET" and wanted != "/"
+        self.path = f"/sign-in?{urlencode({'next': wanted})}" if returns else "/sign-in"
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    request: Request
+    caller: Caller
+    form: Form  # the boxes that were filled in; empty for an upload, which its route reads
+
+    @property
+    def is_admin(self) -> bool:
+        return self.caller.role == "admin"
+
+    def page(self, template: str, /, **context: object) -> Response:
+        return render(self.request, template, **context)
+
+    def go(self, path: str, notice: str | None = None) -> Response:
+        return redirect(self.request, path, notice)
+
+    def fields(self, *names: str) -> dict[str, str | None]:
+        """These boxes, with None for an empty one."""
+        return {name: self.form.get(name) for name in names}
+
+    def named(self, box: str) -> str:
+        """The id in this box."""
+        return _ID.validate_python(self.form.get(box))
+
+    def stations(self) -> list[Station]:
+        """All that the visitor reaches."""
+        return stations.browse(self.caller, EVERYTHING).items
+
+
+async def checked_form(request: Request) -> Form:
+    """A request's form, once it has shown the token that only our own pages hold."""
+    if request.method != "POST":
+        return Form()
+    sent = request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
+    boxes = (await request.form()).multi_items() if sent else []
+    form = Form([(name, text) for name, value in boxes if (text := str(value).strip())])
+    shown = request.headers.get("x-csrf-token") or form.get("csrf", "")
+    cookie = request.cookies.get(SESSION_COOKIE)
+    if not cookie or not hmac.compare_digest(shown.encode(), csrf_token(cookie).encode()):
+        raise Forbidden("This form is out of date, or cookies are off. Reload the page.")
+    return form
+
+
+async def _visit(request: Request) -> Visit:
+    token = request.cookies.get(SESSION_COOKIE)
+    caller = await run_in_threadpool(sessions.caller_of, token) if token else None
+    if caller is None:
+        raise SignInFirst(request)
+    request.state.caller = caller
+    return Visit(request, caller, await checked_form(request))
+
+
+Visitor = Annotated[Visit, Depends(_visit)]

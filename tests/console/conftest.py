@@ -1,0 +1,67 @@
+import re
+import shutil
+import socket
+import threading
+import time
+
+import pytest
+import uvicorn
+from playwright.sync_api import sync_playwright
+
+from tests.console.visitor import Visitor
+
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+# Chromium logs every 4xx, also a refusal that the page then shows.
+REFUSED = re.compile(r"Failed to load resource: the server responded with a status of 4(09|22)")
+
+
+@pytest.fixture
+def visitor(admin):
+    """Signed in with the admin's key, without a browser."""
+    return Visitor(admin.app, admin.key)
+
+
+@pytest.fixture(scope="module")
+def address(site):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = uvicorn.Server(uvicorn.Config(site, log_config=None, lifespan="off", ws="none"))
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        while thread.is_alive() and not server.started:
+            time.sleep(0.01)
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        server.should_exit = True
+        thread.join()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or pytest.fail("These tests need `chromium` on the PATH.")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program, args=FLAGS)
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def page(admin, address, browser):
+    """A signed-in tab. A script's error, or anything that the policy blocks, fails the test."""
+    complaints = []
+    with browser.new_context(base_url=address, timezone_id="Asia/Taipei") as context:
+        context.on("console", lambda said: said.type == "error" and complaints.append(said.text))
+        context.on("weberror", lambda failure: complaints.append(str(failure.error)))
+        tab = context.new_page()
+        tab.on("dialog", lambda dialog: dialog.accept())
+        tab.goto("/")
+        tab.keyboard.insert_text(admin.key)
+        tab.keyboard.press("Enter")
+        tab.wait_for_url("/")
+        yield tab
+    assert [text for text in complaints if not REFUSED.match(text)] == []

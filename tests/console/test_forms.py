@@ -1,0 +1,146 @@
+import re
+from html import unescape
+
+import pytest
+
+from app.calibration.simulation import simulate
+from tests.client import ok, run_jobs
+from tests.console.visitor import collocation, text
+from tests.stored import send_readings
+
+NEW = {"new_station": "puli", "station_zone": "UTC"}
+
+
+def upload(visitor, fields, **how):
+    sensor, reference = collocation(**how)
+    return visitor.upload(
+        "/upload", fields, sensor=("a1.csv", sensor), reference=("monitor.csv", reference)
+    )
+
+
+def finished(visitor, reply):
+    """The job's page, once it has run."""
+    assert reply.url.path.startswith("/jobs/"), reply.text
+    run_jobs()
+    return visitor.get(reply.url)
+
+
+def test_nothing_is_stored_until_files_that_pair_are_saved(admin, visitor):
+    assert "The files pair up" in text(upload(visitor, NEW))
+    assert "clocks seem to disagree" in text(upload(visitor, NEW | {"then": "save"}, late=3))
+    assert ok(admin.get("/v1/stations"))["items"] == []
+    saved = upload(visitor, NEW | {"then": "save", "exclude": "2023-01-02/2023-01-03; "})
+    assert "Pairs 480" in text(visitor.get(saved.headers["location"]))
+
+
+def test_a_new_station_never_changes_the_zone_of_one_that_exists(admin, visitor):
+    admin.station(timezone="Asia/Taipei")
+    assert "exists already" in text(upload(visitor, NEW | {"then": "save"}), 409)
+    assert ok(admin.get("/v1/stations/puli"))["timezone"] == "Asia/Taipei"
+
+
+def test_a_question_shows_the_files_first_rows(visitor):
+    asked = text(upload(visitor, NEW, column="field1"))
+    assert "Which column holds PM2.5?" in asked
+    assert "time field1 humidity 2023-01-01 00:00:00" in asked
+
+
+def test_a_methods_boxes_become_its_params(admin, visitor):
+    admin.station()
+    form = {"datasets": admin.dataset(), "method": "multiple", "ctmlr.width": "5"}
+    reply = visitor.submit("/stations/puli/train", form | {"multiple.inputs": "pm2_5, humidity"})
+    assert "Version 1 is active" in text(finished(visitor, reply))
+    assert ok(admin.get("/v1/stations/puli/models/1"))["inputs"] == ["pm2_5", "humidity"]
+
+
+def test_a_preset_needs_no_data_and_says_that_it_is_unscored(admin, visitor):
+    admin.station()
+    form = {"method": "preset", "preset.name": "epa_2021"}
+    finished(visitor, visitor.submit("/stations/puli/train", form))
+    for path in ("models/1", "models/1/report"):
+        assert "its error is unknown" in text(visitor.get(f"/stations/puli/{path}"))
+    assert "0.524" in text(visitor.get("/stations/puli/side-by-side?a=1&b=1"))
+
+
+def test_a_row_of_a_comparison_can_be_trained(admin, visitor):
+    admin.station()
+    form = {"datasets": admin.dataset(), "methods": ["linear", "quadratic"]}
+    table = finished(visitor, visitor.submit("/stations/puli/compare", form))
+    assert "Raw sensor" in text(table)
+    rows = map(unescape, re.findall(r'name="row" value="(.*?)"', table.text))
+    row = next(row for row in rows if "quadratic" in row)
+    finished(visitor, visitor.submit(f"{table.url.path}/train", {"row": row}))
+    assert ok(admin.get("/v1/stations/puli/models/1"))["method"] == "quadratic"
+
+
+def test_a_corrected_file_is_the_apis_own_answer(admin, visitor):
+    admin.station()
+    admin.preset()
+    table = b"time,pm2_5_cf1,humidity\n2024-01-01T00:00:00Z,100,50\n"
+    reply = visitor.upload("/correct", {"model": "puli/1"}, file=("埔里.csv", table))
+    assert reply.content == admin.post("/v1/stations/puli/calibrate", content=table).content
+    assert b"53.84" in reply.content
+    assert reply.headers["content-disposition"].endswith("%E5%9F%94%E9%87%8C-calibrated.csv")
+
+
+def test_saving_a_schedule_keeps_its_methods_params(admin, visitor):
+    admin.station()
+    recipe = {"method": "ctmlr", "params": {"width": 5}}
+    ok(admin.put("/v1/stations/puli/schedule", json={"every": "yearly", **recipe}))
+    form = {"station": "puli", "every": "weekly", "months": 3, "method": "ctmlr"}
+    assert "Weekly, on the last 3 months" in text(visitor.submit("/schedules", form))
+    assert ok(admin.get("/v1/stations/puli/schedule"))["params"] == {"width": 5}
+    assert "No schedules yet" in text(visitor.submit("/schedules/puli/delete"))
+
+
+def test_stored_readings_go_from_import_to_recalibration_and_back(admin, visitor):
+    admin.station()
+    sensor, reference = collocation()
+    sent = visitor.upload("/stations/puli/import", {"sensor": "a1"}, file=("log.csv", sensor))
+    assert "Stored 504" in text(finished(visitor, visitor.get(sent.headers["location"])))
+    sent = visitor.upload("/stations/puli/reference", {}, file=("monitor.csv", reference))
+    assert "504 added" in text(visitor.get(sent.headers["location"]))
+    assert "Still there" in text(visitor.submit("/stations/puli/collocations", {"sensor": "a1"}))
+    cut = visitor.submit("/stations/puli/cut")
+    assert "Pairs 504" in text(cut)
+    for method in ("linear", "quadratic"):
+        admin.train(datasets=[int(cut.url.path.split("/")[2])], method=method, activate="always")
+    job = finished(visitor, visitor.submit("/stations/puli/recalibrate"))
+    assert admin.readings("a1")[0]["model_version"] == 2
+    assert "Succeeded" in text(finished(visitor, visitor.submit(f"{job.url.path}/undo")))
+    assert admin.readings("a1")[0]["model_version"] == 1
+
+
+def test_sensors_are_listed_a_page_at_a_time_and_found_by_name(admin, visitor):
+    admin.station()
+    rows = "".join(f"s{n:03},puli,School {n}\n" for n in range(101))
+    visitor.upload("/sensor-list", {}, file=("list.csv", f"id,station,name\n{rows}"))
+    first = visitor.get("/sensors")
+    assert "s100" not in text(first)
+    following = re.search(r'href="(\?cursor=\w+)"', first.text)[1]
+    assert re.findall(r"s\d{3}", text(visitor.get(f"/sensors{following}"))) == ["s100"]
+    assert re.findall(r"s\d{3}", text(visitor.get("/sensors?search=school 42"))) == ["s042"]
+    assert "already" in text(visitor.submit("/sensors", {"id": "s042"}), 409)
+
+
+@pytest.mark.parametrize("channel_map", [{}, {"it's": "pm2_5", "t": "temperature"}])
+def test_saving_a_sensor_as_it_is_shown_changes_nothing(admin, visitor, channel_map):
+    admin.station()
+    described = {"station": "puli", "name": '"Roof"', "latitude": 0, "channel_map": channel_map}
+    before = ok(admin.put("/v1/sensors/a1", json=described))
+    boxes = re.findall(r'<input name="(\w+)" value="(.*?)"', visitor.get("/sensors/a1").text)
+    form = {name: unescape(value) for name, value in boxes} | {"station": "puli"}
+    assert "is saved" in text(visitor.submit("/sensors/a1", form))
+    assert ok(admin.get("/v1/sensors/a1")) == before
+
+
+def test_a_period_is_left_out_and_put_back(admin, visitor):
+    admin.station()
+    admin.train(datasets=[admin.dataset()], method="linear")
+    ok(admin.put("/v1/sensors/a1", json={"station": "puli"}))
+    send_readings(admin, simulate(24).readings)
+    form = {"from": "2023-01-01T06:00", "reason": "A spider"}
+    marked = visitor.submit("/sensors/a1/invalid-periods", form)
+    assert "marked invalid" in text(marked)
+    lift = re.search(r'action="(\S+/lift)"', marked.text)[1]
+    assert "marked invalid" not in text(visitor.submit(lift))
