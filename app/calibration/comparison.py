@@ -152,14 +152,23 @@ def _validated(
     for done, (row, recipe) in enumerate(entries):
         progress(done / len(entries))
         try:
-            validation = validate(recipe, pairs, splits)
-            if np.isnan(validation.results.value).all():
-                needs = ", ".join(validation.folds[-1].artifact.forms[-1].inputs)
-                raise Invalid(f"No held-out pair has {needs}.")
+            validation = _comparable(validate(recipe, pairs, splits), len(splits))
         except Invalid as error:
             yield row.model_copy(update={"reason": str(error)}), None
         else:
             yield row, validation
+
+
+def _comparable(validation: Validation, folds: int) -> Validation:
+    if len(validation.folds) < folds:
+        raise Invalid(
+            f"It could be fitted on only {len(validation.folds)} of the {folds} folds, so its "
+            "scores would not compare with the others'. Try a later `from`, or `test_from`."
+        )
+    if np.isnan(validation.results.value).all():
+        needs = ", ".join(validation.folds[-1].artifact.forms[-1].inputs)
+        raise Invalid(f"No held-out pair has {needs}.")
+    return validation
 
 
 def _row(recipe: Recipe) -> Row:

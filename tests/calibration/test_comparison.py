@@ -50,6 +50,14 @@ def test_a_method_that_cannot_be_fitted_is_a_last_row_with_its_reason():
     assert "pm2_5_cf1" in preset.reason
 
 
+def test_a_method_is_not_ranked_on_fewer_folds_than_the_others():
+    channels = {"pm2_5": X, "pm1": np.where(np.arange(1000) > 600, X, np.nan)}
+    pairs = replace(PAIRS, readings=Readings.unnamed(PAIRS.time, channels))
+    late = compare([Recipe.of("linear", {"inputs": ["pm1"]}, "UTC")], pairs, Division()).rows[-1]
+    assert late.held_out is None
+    assert "only 2 of the 3 folds" in late.reason
+
+
 def test_test_from_fits_on_what_came_before():
     row = by_label(compare([LINEAR], PAIRS, Division("test_from", PAIRS.time[600])))["linear"]
     answer = np.polyval(np.polyfit(X[:600], PAIRS.reference[:600], 1), X[600:])
