@@ -1,5 +1,6 @@
 """Files in and out. A large one waits on disk, so that it is whole before any reply starts."""
 
+import asyncio
 import io
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing
@@ -17,7 +18,7 @@ from starlette.concurrency import run_in_threadpool
 
 from app.errors import Invalid, TooLarge
 from app.formats import limits
-from app.formats.archives import Content
+from app.formats.archives import GZIP, ZIP, Content, beginning, size
 from app.formats.options import ReadOptions
 from app.formats.writer import Format
 from app.services.files import Upload
@@ -26,6 +27,9 @@ from app.services.files import Upload
 MAX_UPLOAD_BYTES = limits.UNPACKED_BYTES
 _IN_MEMORY = 16 * limits.MB
 _FIELD_BYTES = 64 * 1024
+_FEW_FILES = 50
+# Large uploads wait on disk for their turn, so that memory does not grow with their number.
+_large_uploads = asyncio.Semaphore(2)
 
 
 def read_options(given: dict[str, object]) -> ReadOptions:
@@ -114,7 +118,7 @@ async def receive(request: Request) -> AsyncIterator[Received]:
             folder = TemporaryDirectory(prefix="pmcal-")
             stack.push_async_callback(run_in_threadpool, folder.cleanup)
             parts = stack.enter_context(closing(_Parts(Path(folder.name))))
-            yield await parts.read(request, parameters.get(b"boundary", b""))
+            received = await parts.read(request, parameters.get(b"boundary", b""))
         else:
             spool = Spool()
             stack.push_async_callback(spool.discard)
@@ -123,7 +127,16 @@ async def receive(request: Request) -> AsyncIterator[Received]:
                     await run_in_threadpool(spool.write, chunk)
                 else:
                     spool.write(chunk)
-            yield Received([Upload("", "", spool.content())])
+            received = Received([Upload("", "", spool.content())])
+        if len(received.files) > _FEW_FILES or sum(map(_weight, received.files)) > _IN_MEMORY:
+            await stack.enter_async_context(_large_uploads)
+        yield received
+
+
+def _weight(upload: Upload) -> int:
+    """Roughly the bytes that reading it takes."""
+    packed = beginning(upload.content, 4).startswith((GZIP, ZIP, b"PAR1"))
+    return size(upload.content) * (10 if packed else 1)
 
 
 class _Parts:

@@ -1,6 +1,9 @@
+import asyncio
 import gzip
 import io
 import json
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import polars as pl
 import pytest
@@ -8,6 +11,7 @@ import pytest
 from app import uploads
 from app.calibration.results import RESULT_FIELDS, VALUE
 from app.formats.writer import Format, encode
+from app.services import files
 from tests.client import ok, refusal
 from tests.formats.files import zipped
 
@@ -47,6 +51,26 @@ def test_a_multipart_body_that_is_cut_short_is_refused(admin):
         PREVIEW, content=body, headers={"content-type": "multipart/form-data; boundary=x"}
     )
     assert "cut short" in refusal(reply, 422)
+
+
+def test_large_uploads_are_read_two_at_a_time(admin, monkeypatch):
+    monkeypatch.setattr(uploads, "_IN_MEMORY", 10)
+    monkeypatch.setattr(uploads, "_large_uploads", asyncio.Semaphore(2))
+    inside, most, real = [], [], files.preview
+
+    def preview(*arguments):
+        inside.append(None)
+        most.append(len(inside))
+        try:
+            return real(*arguments)
+        finally:
+            inside.pop()
+
+    monkeypatch.setattr(files, "preview", preview)
+    send = partial(admin.post, params={"layout": json.dumps(LAYOUT)}, content=LOG)
+    with ThreadPoolExecutor(8) as pool:
+        assert [ok(reply)["count"] for reply in pool.map(send, [PREVIEW] * 8)] == [2] * 8
+    assert max(most) <= 2
 
 
 def test_a_saved_layout_serves_until_it_is_deleted(admin):
