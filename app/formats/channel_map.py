@@ -54,6 +54,12 @@ class ChannelMap:
         """The other entries, each of which replaces the usual meaning of a field."""
         return {name: to for name, to in self.entries.items() if to and name not in self.variants}
 
+    @cached_property
+    def unwanted(self) -> set[str]:
+        """What is passed over, unless another entry gives a channel of that name."""
+        given = {to.channel for to in self.entries.values() if to}
+        return {name for name, to in self.entries.items() if not to} - given
+
     def read(self, message: Message, dialect: Dialect) -> tuple[dict[str, float], list[str]]:
         """The message's channels, and its fields that were not understood."""
         numbers: dict[str, float] = {}
@@ -91,7 +97,8 @@ class ChannelMap:
         """
         dead, live = LASERS if self.laser_off == "a" else LASERS[::-1]
         a, b = ({to.channel for to in sources.values() if to.laser == laser} for laser in "ab")
-        if a == b and (not a or both.get(dead, 0) <= both.get(live, 0)):
+        averaged = not (a or b) or any(to.channel in LASERS for to in sources.values())
+        if averaged or (a == b and both.get(dead, 0) <= both.get(live, 0)):
             return both
         kept = {name: x for name, x in numbers.items() if sources[name].laser != self.laser_off}
         alone = translate(kept, sources)
@@ -108,18 +115,20 @@ class ChannelMap:
         own = {}
         usual: list[tuple[str, Source | None, object]] = []
         pending: list[tuple[str, object]] = list(fields.items())
-        for name, value in pending:
-            if name in self.entries and name not in self.variants:
+        entries, meaning = self.entries, dialect.meaning
+        for name, value in islice(pending, MAX_FIELDS):
+            if name in entries and name not in self.variants:
                 own[name] = value
-            elif source := dialect.meaning(name):
+            elif source := meaning(name):
                 usual.append((name, source, value))
-            elif isinstance(value, dict | list) and value and len(name) < _LONGEST_PATH:
+            elif isinstance(value, (dict, list)) and value and len(name) < _LONGEST_PATH:
                 inner = value.items() if isinstance(value, dict) else enumerate(value)
-                pending += ((f"{name}.{key}", x) for key, x in islice(inner, MAX_FIELDS))
+                room = max(MAX_FIELDS + 1 - len(pending), 0)
+                pending += ((f"{name}.{key}", x) for key, x in islice(inner, room))
             elif not dialect.is_housekeeping(name):
                 usual.append((name, None, value))
-            if len(pending) > MAX_FIELDS:
-                raise Invalid(f"A reading has at most {MAX_FIELDS:,} fields. Send fewer.")
+        if len(pending) > MAX_FIELDS:
+            raise Invalid(f"A reading has at most {MAX_FIELDS:,} fields. Send fewer.")
         if not own:
             return usual
         return [*((name, to, own[name]) for name, to in self.fields.items() if name in own), *usual]
@@ -128,7 +137,7 @@ class ChannelMap:
         """Applies what is said of channels, not of fields, to numbers or to whole columns."""
         if not (self.entries or self.laser_off):
             return channels
-        adjusted = {name: x for name, x in channels.items() if self.entries.get(name, name)}
+        adjusted = {name: x for name, x in channels.items() if name not in self.unwanted}
         for name, variant in self.variants.items():
             if name in channels:
                 adjusted[variant] = channels[name]

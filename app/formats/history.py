@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from app.calibration.readings import Ints, Readings
-from app.errors import Ambiguous
+from app.errors import Ambiguous, Invalid
 from app.formats.archives import Content, files
 from app.formats.header import find_header
 from app.formats.layout import GENERIC, Layout, built_in
 from app.formats.mapping import FieldMap
-from app.formats.options import ReadOptions
+from app.formats.options import ReadOptions, listing
 from app.formats.reader import read
 from app.formats.sheet import NoData
 from app.formats.table import Table
@@ -31,7 +31,11 @@ class History:
 def read_mapped(
     content: Content, name: str, options: ReadOptions, saved: Sequence[Layout], fields: FieldMap
 ) -> list[Table]:
-    """In a file of no particular layout, a channel map's `fields` name columns too."""
+    """Tables with the sensors' names as the file has them.
+
+    In a file of no particular layout, a channel map's `fields` name columns too.
+    """
+    options = options.model_copy(update={"sensor": None})
     if fields and options.layout is None and _is_plain(content, options, saved):
         plain = built_in()[GENERIC]
         columns = {**fields, **{k: to for k, to in plain.columns.items() if k not in fields}}
@@ -47,7 +51,24 @@ def _is_plain(content: Content, options: ReadOptions, saved: Sequence[Layout]) -
     return True
 
 
-def by_sensor(table: Table) -> list[History]:
+def by_sensor(tables: Sequence[Table], only: str | None) -> list[History]:
+    """`only` is the sensor that the user says all rows are from, whatever the file calls it."""
+    found = [history for table in tables for history in _split(table)]
+    names = sorted({history.sensor for history in found} - {""})
+    if only and len(names) > 1:
+        raise Invalid(
+            f"The file has rows of several sensors: {listing(names)}. Leave out `sensor`."
+        )
+    if only:
+        return [replace(history, sensor=only) for history in found]
+    for history in found:
+        if not history.sensor:
+            where = f"{tables[0].name}: line" if len(tables) == 1 and tables[0].name else "Line"
+            raise Ambiguous(f"{where} {history.lines[0]} names no sensor. Set `sensor`.", "sensor")
+    return found
+
+
+def _split(table: Table) -> list[History]:
     readings = table.readings
     if (readings.sensor == readings.sensor[0]).all():
         return [History(readings.sensor[0], readings, table.lines)]

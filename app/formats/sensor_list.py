@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from app.errors import Invalid
 from app.formats import limits
-from app.formats.archives import Content
+from app.formats.archives import Content, files
 from app.formats.containers import sheets
 from app.formats.messages import quoted
 from app.formats.options import ReadOptions
@@ -25,7 +25,9 @@ Row = dict[str, str]
 
 def rows(content: Content, fields: Collection[str]) -> dict[int, Row]:
     """Each line's cells that are not empty. The columns are `sensor` and any of `fields`."""
-    for _, sheet in sheets(content, ReadOptions()):
+    for sheet in (
+        sheet for _, data in files(content, "") for _, sheet in sheets(data, ReadOptions())
+    ):
         for at, cells in enumerate(sheet.head):
             names = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
             names = [_SYNONYMS.get(name, name) for name in names]

@@ -20,7 +20,7 @@ from app.db.engine import transaction
 from app.db.jobs import Job
 from app.db.stations import Station
 from app.db.tables import Request
-from app.errors import Ambiguous, Conflict, Invalid
+from app.errors import Conflict, Invalid
 from app.formats import limits
 from app.formats.archives import Content, opened, size
 from app.formats.history import History, by_sensor, read_mapped
@@ -126,16 +126,13 @@ def _read(
     for upload in uploads:
         read = partial(read_mapped, upload.content, upload.name, options, saved)
         tables = read(first.own.fields)
-        found = [history for table in tables for history in by_sensor(table)]
-        if unnamed := next((history for history in found if not history.sensor), None):
-            where = f"{upload.name}: line" if upload.name else "Line"
-            raise Ambiguous(f"{where} {unnamed.lines[0]} names no sensor. Set `sensor`.", "sensor")
+        found = by_sensor(tables, options.sensor)
         # The file is read once more for each other channel map that its sensors have.
         routes = _routes(home, {history.sensor for history in found})
         maps = {name: tuple(route.own.fields.items()) for name, route in routes.items()}
         for fields in dict.fromkeys(maps[history.sensor] for history in found):
             same = dict(fields) == first.own.fields
-            theirs = found if same else [h for t in read(dict(fields)) for h in by_sensor(t)]
+            theirs = found if same else by_sensor(read(dict(fields)), options.sensor)
             histories += [history for history in theirs if maps.get(history.sensor) == fields]
         summaries += map(FileSummary.of, tables)
         limits.require(sum(summary.count for summary in summaries), limits.ROWS, "rows")
@@ -191,7 +188,8 @@ def _store(home: Station, part: History, before: Tally, routing: Routing) -> Tal
     if not (route.sensor and route.station and route.station.id == home.id):
         raise _elsewhere(part.sensor, home)
     channels = route.own.adjust(dict(part.readings.channels))
-    sent = Readings(part.readings.time, part.readings.sensor, channels)
+    name = np.broadcast_to(np.array(part.sensor, object), len(part.lines))
+    sent = Readings(part.readings.time, name, channels)
     tally, usable = before.model_copy(deep=True), np.ones(len(sent), np.bool_)
     for reason, rows in _faults(sent, route).items():
         tally.leave_out(reason, part, rows & usable)

@@ -287,6 +287,16 @@ def test_a_mapped_field_loses_its_usual_meaning(admin, send):
     has(send("the-things-stack", uplink({"pm10": 3})), pm1=3, pm10=None)
 
 
+def test_a_field_that_is_passed_over_makes_way_for_another(admin, send):
+    admin.station("puli", channel_map={"humidity": None, "outside": "humidity"})
+    has(send("the-things-stack", uplink({"humidity": 1, "outside": 60})), humidity=60, ignored=None)
+
+
+def test_a_reading_of_too_many_fields_is_refused(gateway):
+    payload = uplink({"pm2_5": 1, "samples": [[0] * 40] * 40})
+    assert "1,000" in refusal(gateway.post("/v1/ingest/the-things-stack", json=payload), 422)
+
+
 @pytest.mark.parametrize("owner", ["stations/puli", "sensors/s1"])
 @pytest.mark.parametrize(
     "to", ["reference", "live_laser", "dust", {"channel": "pm10", "unit": "F"}]

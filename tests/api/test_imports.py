@@ -101,6 +101,12 @@ def test_what_is_unclear_is_refused_at_upload(admin):
     assert ok(admin.get("/v1/jobs?status=queued"))["items"] == []
 
 
+def test_several_sensors_rows_are_never_stored_as_one_sensors(admin):
+    lines = f"sensor,{HEADER}", f"a,{ROWS[0]}", f"b,{ROWS[1]}"
+    assert "several sensors" in refusal(upload(admin, *lines, sensor="a"), 422)
+    assert imported(admin, *lines[:2], sensor="renamed")["sensors"] == ["renamed"]
+
+
 def test_a_large_files_fault_fails_its_job_before_anything_is_stored(admin, monkeypatch):
     monkeypatch.setattr(imports, "CHECKED_BYTES", 0)
     job = admin.finish(upload(admin, f"sensor,{HEADER}", f"a,{ROWS[0]}", f",{ROWS[1]}"))

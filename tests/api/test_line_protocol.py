@@ -78,6 +78,12 @@ def test_influxdb_1s_precisions_are_understood(admin, gateway, precision, stamp)
     assert admin.readings("t1")[0]["time"] == THEN
 
 
+def test_an_ingest_key_may_be_influxdb_1s_password_in_the_url(admin, gateway):
+    bare, line = Client(admin.app), b"air,sensor=t1 pm2_5=1"
+    assert bare.post(f"/write?u=any&p={gateway.key}", content=line).status_code == 204
+    refusal(bare.post(f"/write?u=any&p={admin.key}", content=line), 401)
+
+
 def test_an_unknown_precision_is_refused(gateway):
     assert "ms" in refusal(gateway.post("/write?precision=days", content=b"a b=1"), 422)
 

@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 
 from app.db import revision
@@ -33,6 +35,10 @@ def test_two_hundred_sensors_register_in_one_step(admin):
         24.7,
         "p7",
     ]
+
+
+def test_a_list_may_be_gzipped(admin):
+    assert ok(admin.post("/v1/sensors", content=gzip.compress(b"sensor\na")))["registered"] == 1
 
 
 def test_an_empty_cell_keeps_its_value(admin):
