@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 from urllib.parse import quote
@@ -42,6 +43,25 @@ class Part(NamedTuple):
     role: str
     name: str
     path: Path
+
+
+def parts_of(role: str, text: str) -> Iterator[Part]:
+    """A file, or all in a folder. A sensor's may come as ID=PATH."""
+    path = Path(text)
+    if role == "sensor" and "=" in text and not path.exists():
+        unit, _, rest = text.partition("=")
+        role, path = f"sensor:{unit}", Path(rest).expanduser()
+    if not path.exists():
+        raise Failure(f"There is no file or folder {path}.", Exit.USAGE)
+    if not path.is_dir():
+        yield Part(role, path.name, path)
+        return
+    inside = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
+    # Systems and spreadsheets leave hidden files beside the real ones.
+    shown = [name for name in inside if not any(p.startswith((".", "~$")) for p in name.parts)]
+    if not shown:
+        raise Failure(f"The folder {path} has no files.", Exit.USAGE)
+    yield from (Part(role, str(name), path / name) for name in shown)
 
 
 def existing_file(about: str) -> Any:

@@ -2,6 +2,7 @@
 
 import re
 import resource
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -31,6 +32,7 @@ class Client:
             # A proxy must see neither this machine's own traffic nor its key.
             trust_env=httpx.URL(url).host not in ("127.0.0.1", "::1", "localhost"),
         )
+        weakref.finalize(self, self._http.close)
 
     def call(self, method: str, path: str, body: object = None, **query: Any) -> Any:
         return self._json(

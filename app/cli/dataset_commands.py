@@ -1,14 +1,21 @@
 """`pmcal upload` and `pmcal datasets`, and the arguments that name a collocation's files."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from app.cli import output
-from app.cli.arguments import Json, Part, ReadOptions, StationId, Timezone, assignments, connect
+from app.cli.arguments import (
+    Json,
+    Part,
+    ReadOptions,
+    StationId,
+    Timezone,
+    assignments,
+    connect,
+    parts_of,
+)
 from app.cli.exits import Exit, Failure
 from app.cli.replies import Dataset
 
@@ -67,7 +74,7 @@ class Collocation:
             raise Failure("--sensor and --reference go together.", Exit.USAGE)
         given = {"table": self.tables, "sensor": self.sensor, "reference": self.reference}
         return [
-            p for role, paths in given.items() for text in paths or [] for p in _parts(role, text)
+            p for role, paths in given.items() for text in paths or [] for p in parts_of(role, text)
         ]
 
     def send(self, client: "Client", station: str) -> Dataset:
@@ -76,24 +83,6 @@ class Collocation:
             options.append(("clock_shift", str(self.clock_shift)))
         with output.progress("Uploading and pairing") as update:
             return client.create_dataset(station, self.parts(), options, update)
-
-
-def _parts(role: str, text: str) -> Iterator[Part]:
-    path = Path(text)
-    if role == "sensor" and "=" in text and not path.exists():
-        unit, _, rest = text.partition("=")
-        role, path = f"sensor:{unit}", Path(rest).expanduser()
-    if not path.exists():
-        raise Failure(f"There is no file or folder {path}.", Exit.USAGE)
-    if not path.is_dir():
-        yield Part(role, path.name, path)
-        return
-    inside = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
-    # Systems and spreadsheets leave hidden files beside the real ones.
-    shown = [name for name in inside if not any(p.startswith((".", "~$")) for p in name.parts)]
-    if not shown:
-        raise Failure(f"The folder {path} has no files.", Exit.USAGE)
-    yield from (Part(role, str(name), path / name) for name in shown)
 
 
 def ensure_station(client: "Client", station: str, timezone: str | None) -> None:

@@ -12,10 +12,12 @@ from app.cli.arguments import (
     OfStation,
     Part,
     ReadOptions,
+    StationId,
     assignments,
     connect,
     existing_file,
     json_values,
+    parts_of,
     path_of,
     present,
 )
@@ -77,25 +79,28 @@ def register(
     """Register or change many sensors from one table."""
     with output.progress("Uploading") as update:
         done = connect().upload(path_of("sensors"), [Part("file", table.name, table)], [], update)
-    output.show(done["items"], COLUMNS, "The table has no sensors.", json)
+    output.report(done, f"Sensors: {_counts(done)}.", json)
 
 
 @commands.command("import")
 def import_history(
-    sensor: SensorId,
-    file: Annotated[Path, existing_file("The sensor's log, or a zip of several.")],
+    station: StationId,
+    path: Annotated[str, typer.Argument(help="A sensor's log, or a folder or zip of logs.")],
+    sensor: Annotated[str | None, typer.Option(help="Whose they are, unless they say.")] = None,
     option: ReadOptions = None,
     json: Json = False,
 ) -> None:
-    """Store and calibrate a sensor's past readings."""
-    client, parts = connect(), [Part("file", file.name, file)]
+    """Store and calibrate past readings."""
+    client, parts = connect(), [*parts_of("file", path)]
+    options = assignments(option) + ([("sensor", sensor)] if sensor else [])
     with output.progress("Uploading") as update:
-        job = client.upload(
-            path_of("sensors", sensor, "imports"), parts, assignments(option), update
-        )
+        job = client.upload(path_of("stations", station, "imports"), parts, options, update)
     result = follow(client, job)["result"]
-    counts = [f"{count:,} {status}" for status, count in result["statuses"].items() if count]
-    output.report(result, f"Readings: {', '.join(counts)}.", json)
+    output.report(result, f"Readings: {_counts(result)}.", json)
+
+
+def _counts(reply: dict[str, object]) -> str:
+    return ", ".join(f"{n:,} {name}" for name, n in reply.items() if isinstance(n, int) and n)
 
 
 @commands.command()

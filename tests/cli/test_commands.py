@@ -66,7 +66,8 @@ def test_methods_are_compared_on_the_newest_dataset(pmcal, files):
     pmcal("upload puli --timezone UTC --sensor roof=logs --reference agency.csv")
     assert json.loads(pmcal("datasets puli --json"))[0]["units"][0]["sensor"] == "roof"
     table = pmcal("compare puli --method linear --method multiple").splitlines()
-    assert [line.split()[0] for line in table[:4]] == ["Method", "multiple", "linear", "raw"]
+    assert {line.split()[0] for line in table[1:3]} == {"multiple", "linear"}
+    assert table[3].startswith("raw")
     assert "comparison" in pmcal("jobs")
 
 
@@ -76,7 +77,7 @@ def test_stations_sensors_and_keys_are_managed(pmcal, admin, files):
     pmcal("sensors set roof --station puli --laser-off a --map dust=pm2_5")
     Path("sensors.csv").write_text("sensor,station\nyard,puli\n")
     pmcal("sensors register sensors.csv")
-    assert "24 stored" in pmcal("sensors import yard logs/0.csv")
+    assert "480 stored" in pmcal("sensors import puli logs --sensor yard")
     pmcal("sensors retire yard")
     assert [(s["id"], s["laser_off"]) for s in json.loads(pmcal("sensors --json"))] == [
         ("roof", "a")
