@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo run test lint pins
+.PHONY: setup demo run test lint bench pins
 
 setup: .venv/installed
 
@@ -26,6 +26,9 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: setup
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 # Rewrites requirements.txt from pyproject.toml. ARGS=--upgrade moves the versions on.
 pins:

@@ -1,0 +1,5 @@
+"""Everything else that users call."""
+
+
+def run():
+    pass
