@@ -1,11 +1,12 @@
 """A version's artifact out of one station, and into another."""
 
+import numpy as np
 from pydantic import ValidationError
 
 from app import __version__
 from app.calibration.artifact import Artifact
-from app.calibration.equation import equation
-from app.calibration.report import Report
+from app.calibration.readings import Pairs, Readings
+from app.calibration.report import untested
 from app.db import events, stations, versions
 from app.db.engine import transaction
 from app.db.versions import Lineage, Version
@@ -15,6 +16,7 @@ from app.services import registry
 from app.services.access import Caller
 
 _FORMAT: int = Artifact.model_fields["format"].default
+_NO_PAIRS = Pairs(Readings.unnamed(np.empty(0), {}), np.empty(0))
 _IMPORTED = Lineage(
     method="imported",
     params={},
@@ -37,7 +39,8 @@ def add(caller: Caller, station: str, body: bytes) -> Version:
     """Stores the artifact unchanged as the station's next version, which is not yet active."""
     caller.needs_at(station, "admin")
     artifact = _read(body)
-    report = Report(equation=equation(artifact.forms[0].steps, artifact.gains))
+    with np.errstate(over="ignore"):  # its curves span whatever ranges it states
+        report = untested(artifact, _NO_PAIRS, {})
     with transaction() as db:
         stations.get(db, station, lock=True)
         version = versions.add(db, station, _IMPORTED, artifact, report)

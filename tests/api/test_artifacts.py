@@ -81,3 +81,12 @@ def test_importing_needs_an_admin_of_the_station_and_a_bounded_body(admin):
     refusal(admin.get(f"{path}/2/artifact"), 404)
     refusal(admin.post("/v1/stations/nowhere/models", json=EXAMPLE), 404)
     assert "32 MB" in refusal(admin.post(path, content=b" " * (2**25 + 1)), 413)
+
+
+def test_an_odd_but_valid_artifact_gets_a_report(admin):
+    admin.station()
+    hourly = {"inputs": ["hour"], "ranges": {}, "steps": [STEP | {"args": ["hour", "hour"]}]}
+    huge = [STEP | {"weights": [1.7976e308, 0]}]
+    for odd in (hourly, {"ranges": {"pm2_5": [5, -1.7e308]}}, {"steps": huge}):
+        made = ok(admin.post("/v1/stations/puli/models", json=EXAMPLE | {"forms": [FORM | odd]}))
+        assert ok(admin.get(f"/v1/stations/puli/models/{made['version']}/report"))["equation"]
