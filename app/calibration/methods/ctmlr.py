@@ -31,7 +31,7 @@ MAX_RANGES = 1000
 
 class CtmlrSettings(Settings):
     width: Annotated[float, Field(ge=0.1, le=10_000)] | Literal["search", "adaptive"] = Field(
-        15,
+        15.0,
         description="Of a concentration range, in µg/m³. `search` picks width and period from the "
         "paper's grid; `adaptive` finds ranges of varying length whose lines join.",
     )

@@ -75,6 +75,12 @@ def test_the_same_seed_gives_the_same_model(number):
     assert fit(RECIPES[number], PAST).artifact == fitted(number)
 
 
+def test_stored_settings_give_the_same_recipe(number):
+    recipe = RECIPES[number]
+    stored = recipe.settings.model_dump(mode="json")
+    assert Recipe.of(recipe.name, stored, recipe.timezone) == recipe
+
+
 def test_without_weather_a_simpler_form_serves(number):
     artifact = fitted(number)
     results = evaluate(artifact, changed(FUTURE.readings, humidity=255, temperature=np.nan))
