@@ -9,6 +9,7 @@ import polars as pl
 from fastapi import Depends, Header, Query, Response
 
 from app.api.conventions import NameFilter
+from app.api.uploads import with_tables
 from app.errors import Invalid
 from app.formats.export import export
 from app.formats.messages import sensor_id
@@ -16,11 +17,6 @@ from app.formats.writer import Format, encode
 from app.services.series import in_order
 from app.uploads import Spool
 
-_TABLES = {
-    kind.value: {"schema": {"type": "string", "format": "binary"}}
-    for kind in Format
-    if kind is not Format.JSON
-}
 Accept = Annotated[str | None, Header(include_in_schema=False)]
 
 
@@ -53,8 +49,7 @@ SensorList = Annotated[list[str], Depends(_sensors)]
 
 def or_table(extra: dict[str, Any]) -> dict[str, Any]:
     """A route's `openapi_extra`, with files among its replies."""
-    extra["responses"]["200"]["content"] |= _TABLES
-    return extra
+    return {"responses": with_tables(extra, reply=True)["responses"]}
 
 
 def file_response(frames: Iterable[pl.DataFrame], kind: Format) -> Response:

@@ -21,7 +21,7 @@ import polars.selectors as cs
 
 from app.calibration.channels import PLAUSIBLE
 from app.calibration.completeness import complete, day_completeness, hour_completeness
-from app.calibration.readings import Floats, Ints, Labels, Readings, Selection
+from app.calibration.readings import Floats, Ints, Labels, Readings
 from app.calibration.results import Results
 from app.calibration.zones import HOUR
 
@@ -71,10 +71,6 @@ class Means:
 
     def __len__(self) -> int:
         return len(self.count)
-
-    def __getitem__(self, rows: Selection) -> "Means":
-        columns = (self.version, self.count, self.invalid_count, self.completeness)
-        return Means(self.readings[rows], self.results[rows], *(x[rows] for x in columns))  # type: ignore[arg-type]
 
 
 _MERGED = (

@@ -24,20 +24,9 @@ TICK = 1e-6  # seconds; no two times are closer
 
 def hourly(ids: Sequence[str], start: float, end: float) -> Means:
     """These sensors' hourly means, by sensor and then time. Invalid periods are left out."""
-    return Means.join(list(means(_tracks(ids), start, end, HOUR)))
-
-
-def valid_readings(sensor: str, start: float, end: float) -> Iterator[Stored]:
-    """The sensor's readings outside invalid periods, oldest first."""
-    for track in _tracks([sensor]):
-        for span in track.during(start, end).spans:
-            if span.invalid is None:
-                yield from raw(span)
-
-
-def _tracks(ids: Sequence[str]) -> list[Track]:
     with transaction() as db:
-        return tracks.of_sensors(db, sorted(sensors.among(db, ids), key=lambda one: one.id))
+        wanted = tracks.of_sensors(db, sorted(sensors.among(db, ids), key=lambda one: one.id))
+    return Means.join(list(means(wanted, start, end, HOUR)))
 
 
 def raw(span: Span, size: int = ROWS, *, as_published: bool = False) -> Iterator[Stored]:

@@ -83,6 +83,19 @@ def test_nowcast_follows_every_change_to_hours_that_it_has_kept(admin, gateway, 
         assert current(admin)["nowcast"] == nowcast
 
 
+def test_nowcast_follows_an_import_and_a_recalibration(admin, gateway, ago):
+    send(gateway, "a", ago(2), [10])
+    assert current(admin)["nowcast"] is None
+    table = f"time,pm2_5_cf1,humidity\n{ago(3)},16.336,50\n{ago(1)},16.336,50\n"
+    admin.finish(admin.post("/v1/stations/puli/imports?sensor=a", content=table))
+    assert current(admin)["nowcast"] == 10
+    admin.preset(name="nilson_2022")
+    job = admin.finish(admin.post("/v1/stations/puli/recalibrations", json={}))
+    assert current(admin)["nowcast"] == 13.1
+    admin.finish(admin.post(f"/v1/jobs/{job['id']}/undo", json={}))
+    assert current(admin)["nowcast"] == 10
+
+
 def test_a_write_that_commits_after_a_read_shows_in_the_next(admin, gateway, ago, postgres):
     send(gateway, "a", ago(2), [10] * 12)
     with psycopg.connect(postgres) as writer:

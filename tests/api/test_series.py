@@ -5,12 +5,11 @@ import polars as pl
 import pytest
 
 from app.cli.site import build
-from app.db.engine import transaction
 from app.errors import Unavailable
 from app.services import history
 from app.settings import Settings
 from tests.api.series_samples import VALUE, fields, pages, send
-from tests.client import Client, ok, refusal
+from tests.client import Client, ok, refusal, run_jobs
 
 NOON = "2024-05-01T12:00:00Z"
 
@@ -167,7 +166,6 @@ def test_an_invalid_period_leaves_the_means_until_it_is_lifted(admin, gateway):
     raw = fields(admin.readings("a"), VALUE, "invalid")
     assert raw == [(10, None)] * 5 + [(400, "=barbecue()")] * 7
     assert admin.get("/v1/sensors/a/readings?format=csv").text.endswith(",'=barbecue()\n")
-    assert sum(map(len, history.valid_readings("a", 0, 2e9))) == 5
     assert history.hourly(["a"], 0, 2e9).count.tolist() == [5, 0]
 
     ok(admin.delete(f"{path}/{mark['id']}"))
@@ -214,22 +212,40 @@ def test_a_places_series_runs_on_across_a_replacement(admin, gateway):
 def test_what_was_published_can_be_shown_after_a_recalibration(admin, interval):
     admin.station("puli")
     gateway = admin.with_key("ingest", "puli")
+    send(gateway, "a", "2024-05-01T00:00:00Z", [10] * 14)
+    early = admin.readings("a", interval=interval)[0]
     admin.preset()
-    send(gateway, "a", "2024-05-01T00:00:00Z", range(2, 200), temperature=20)
-    with transaction() as db:
-        db.exec_driver_sql(
-            "UPDATE readings SET value = NULL, flags = 1, version = NULL, first_version = NULL"
-            " WHERE time < '2024-05-01T02:20Z'"
-        )
-    published = admin.readings("a", interval=interval)
-    with transaction() as db:
-        db.exec_driver_sql(
-            "UPDATE readings SET value = 700, flags = 0, version = 2"
-            " WHERE time < '2024-05-02T03:30Z'"
-        )
-    assert admin.readings("a", interval=interval)[0][VALUE] == 7
+    send(gateway, "a", "2024-05-01T02:20:00Z", range(2, 200), temperature=20)
+    run_jobs()
+    published = admin.readings("a", interval=interval, as_published=True)
+    served = admin.readings("a", interval=interval)
+    assert (published[-1], published[0]["flags"]) == (served[-1], early["flags"])
+    assert (published[0][VALUE] == served[0][VALUE], served[0]["flags"]) == (False, [])
+
+    admin.preset(name="nilson_2022")
+    admin.finish(admin.post("/v1/stations/puli/recalibrations", json={}))
+    assert set(fields(admin.readings("a", interval=interval), "model_version")) == {2}
     assert admin.readings("a", interval=interval, as_published=True) == published
     assert published[0]["flags"] == ["no_model"]
+
+
+def test_odd_ranges_and_cursors_are_answered_or_refused(admin, gateway):
+    send(gateway, "a", NOON, [10] * 6)
+    empty = (
+        "from=9999-01-01",
+        "to=0001-01-02T00:00Z",
+        "to=0",
+        f"cursor=a~{'9' * 18}",
+        "cursor=z~1",
+    )
+    for interval in ("raw", "hour", "day"):
+        path = f"/v1/readings?station=puli&interval={interval}"
+        for query in empty:
+            assert ok(admin.get(f"{path}&{query}"))["items"] == []
+        assert ok(admin.get(f"{path}&from=0001-01-02T00:00Z&to=9999-01-01"))["items"]
+        for query in ("from=nan", "from=2025-01-01&to=2024-01-01", "cursor=%00", "format=xml"):
+            refusal(admin.get(f"{path}&{query}"), 422)
+    refusal(admin.get("/v1/latest?cursor=%00"), 422)
 
 
 def test_only_listed_origins_may_read_from_a_browser(admin):
