@@ -42,7 +42,7 @@ def of_sensor(caller: Caller, sensor: str) -> SensorHealth:
 def browse(caller: Caller, paging: Paging) -> Page[StationHealth]:
     listed, reports = _kept(paging, caller.narrow(None, "read"))
     deadline = time.monotonic() + BUDGET
-    for station in _oldest_first(listed.items, reports):
+    for station in sorted(listed.items, key=lambda station: _due(station, reports)):
         if station.id not in reports or time.monotonic() < deadline:
             reports[station.id] = _renew(station)
     return Page(items=[reports[station.id] for station in listed.items], next=listed.next)
@@ -51,24 +51,23 @@ def browse(caller: Caller, paging: Paging) -> Page[StationHealth]:
 def renew_old() -> None:
     listed, reports = _kept(EVERYTHING, None)
     deadline = time.monotonic() + WORKER_BUDGET
-    for station in _oldest_first(listed.items, reports):
-        old = station.id not in reports or now() - reports[station.id].checked_at >= RENEWAL
-        if old and time.monotonic() < deadline:
+    for station in sorted(listed.items, key=lambda station: _due(station, reports)):
+        if _due(station, reports) <= now().timestamp() and time.monotonic() < deadline:
             _renew(station)
 
 
 def _kept(paging: Paging, only: str | None) -> tuple[Page[Station], dict[str, StationHealth]]:
-    """The stations, and those of their reports that are about the model now active."""
     with transaction() as db:
         listed = stations.browse(db, paging, only, retired=False)
-        reports = health.among(db, [station.id for station in listed.items])
-    active = {station.id: station.active_version for station in listed.items}
-    return listed, {id: one for id, one in reports.items() if one.model_version == active[id]}
+        return listed, health.among(db, [station.id for station in listed.items])
 
 
-def _oldest_first(listed: list[Station], reports: dict[str, StationHealth]) -> list[Station]:
-    checked = {station: report.checked_at.timestamp() for station, report in reports.items()}
-    return sorted(listed, key=lambda station: checked.get(station.id, 0))
+def _due(station: Station, reports: dict[str, StationHealth]) -> float:
+    """When its report is to be renewed: at once, if that is about another model."""
+    report = reports.get(station.id)
+    if report is None or report.model_version != station.active_version:
+        return 0
+    return (report.checked_at + RENEWAL).timestamp()
 
 
 def _renew(station: Station) -> StationHealth:
