@@ -12,24 +12,27 @@ import numpy as np
 import psutil
 from methods import show
 
-from app.calibration.pairing.ledger import Log
+from app.calibration.recipe import Recipe
+from app.calibration.report import Report
 from app.calibration.simulation import simulate
+from app.calibration.training import train
 from app.calibration.zones import DAY, HOUR
-from app.db import engine, partitions, reference, schema
+from app.db import engine, partitions, reference, schema, versions
 from app.db import sensors as sensor_table
 from app.db import stations as station_table
 from app.db.paging import Paging
 from app.db.private import PrivatePostgres
 from app.jobs.handlers import execute
-from app.services import collocations, datasets, health, recalibration, stations, training
+from app.services import collocations, health, recalibration, stations
 from app.services.access import SYSTEM
 from app.services.attempts import Attempt
-from app.services.dataset_files import Rows
-from app.services.dataset_options import PairingOptions
 
 DAYS = 14
 END = time.time() // HOUR * HOUR
 PAIRS = simulate(24 * DAYS, start=END - DAYS * DAY)
+LINEAGE = versions.Lineage(
+    method="auto", params={}, seed=0, datasets=[], first_pair=None, last_pair=None, code_version=""
+)
 
 
 def finish(job):
@@ -37,18 +40,15 @@ def finish(job):
     return job
 
 
-def make_station(station, sensors, spacing, method):
+def make_station(station, sensors, spacing, trained):
     """With a model, a reference, and readings that are interleaved as they would have arrived."""
-    found = stations.put(SYSTEM, station, stations.StationRequest(timezone="UTC"))
-    rows = Rows([Log(PAIRS.readings, PAIRS.reference)])
-    dataset = datasets.store("benchmark", found, rows, PairingOptions(clock_shift=0)).dataset.id
-    request = training.TrainingRequest(datasets=[dataset], method=method, activate="always")
-    finish(training.submit(SYSTEM, station, request))
+    stations.put(SYSTEM, station, stations.StationRequest(timezone="UTC"))
     partitions.prepare(PAIRS.time)
     channels = PAIRS.readings.channels
     with engine.transaction() as db:
         sensor_table.add(db, {f"{station}-{n}": station for n in range(sensors)})
-        number = station_table.get(db, station).number
+        version = versions.add(db, station, LINEAGE, trained.artifact, Report())
+        number = station_table.change(db, station, active_version=version).number
         reference.put(db, number, reference.Values(PAIRS.time, PAIRS.reference))
         db.exec_driver_sql(
             f"""INSERT INTO readings (time, sensor, station, flags, {", ".join(channels)})
@@ -79,7 +79,8 @@ def timed(rows, label, count):
 
 def main():
     rows, count = [], 50 * DAYS * 1440
-    make_station("large", 50, 60, "auto")
+    trained = train(Recipe.of("auto", {}, "UTC"), PAIRS)
+    make_station("large", 50, 60, trained)
     with timed(rows, f"Recalibrate {count:,} readings", count):
         job = finish(recalibration.submit(SYSTEM, "large", recalibration.RecalibrationRequest()))
     with timed(rows, "Undo that", count):
@@ -88,7 +89,7 @@ def main():
         health.get(SYSTEM, "large")
     stations.retire(SYSTEM, "large")
     for n in range(200):
-        make_station(f"s{n}", 1, 600, "linear")
+        make_station(f"s{n}", 1, 600, trained)
     for label in ("Health of 200 stations, the first time", "The same, from then on"):
         with timed(rows, label, 200):
             health.browse(SYSTEM, Paging())

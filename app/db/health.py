@@ -25,7 +25,7 @@ class SensorHealth(Record):
     last_reading: Utc | None
     flagged_share: float | None = Field(description="Of the last day's readings.")
     lasers: LaserGap | None
-    collocated: bool = Field(description="Whether it is marked so for any of the last two weeks.")
+    collocated: bool = Field(description="Whether it is marked as standing beside the monitor now.")
     accuracy: Accuracy | None
 
 

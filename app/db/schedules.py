@@ -4,7 +4,18 @@ from datetime import UTC, date, datetime
 from typing import Any
 
 from pydantic import Field, computed_field
-from sqlalchemy import JSON, Column, Connection, Date, ForeignKey, Integer, Table, Text, select
+from sqlalchemy import (
+    JSON,
+    Column,
+    Connection,
+    Date,
+    Double,
+    ForeignKey,
+    Integer,
+    Table,
+    Text,
+    select,
+)
 from sqlalchemy.dialects.postgresql import insert
 
 from app.calibration.cadence import Cadence, following, midnight
@@ -25,6 +36,7 @@ schedules = Table(
     Column("months", Integer, nullable=False),
     Column("method", Text, nullable=False),
     Column("params", JSON, nullable=False),
+    Column("clock_shift", Double),
     Column("period", Date, nullable=False),
 )
 
@@ -37,6 +49,7 @@ class Schedule(Record):
     months: int
     method: str
     params: dict[str, Any]
+    clock_shift: float | None
     # The first day of the period whose end the next run awaits. As a date, it survives a new zone.
     period: date = Field(exclude=True)
 

@@ -49,15 +49,14 @@ class _Comparison:
 def examine(station: Station) -> StationHealth:
     checked_at = now()
     end = checked_at.timestamp()
-    this_hour = end // HOUR * HOUR
-    recent = this_hour - rules.ACCURACY_DAYS * DAY, this_hour
     with transaction() as db:
         members = memberships.ever_at(db, station.id)
         members = [one for one in members if one.station == station.id and not one.retired_at]
         numbers, zeros = np.array([one.number for one in members], np.int64), np.zeros(len(members))
         _, last = series.extents(db, numbers, zeros, zeros + end + DAY)
         flags = health.count_flags(db, numbers.tolist(), end - DAY)
-        marked = {mark.sensor for mark in collocations.at(db, station.id) if mark.within(*recent)}
+        marks = [mark for mark in collocations.at(db, station.id) if mark.within(end - 1, end)]
+        marked = {mark.sensor for mark in marks} & {one.id for one in members}
         model = versions.get(db, station.id, v) if (v := station.active_version) else None
         schedule, last_run = schedules.find(db, station.id), schedules.last_run(db, station.id)
     age = (
@@ -66,12 +65,14 @@ def examine(station: Station) -> StationHealth:
     findings, comparison = [rules.judge_age(station.active_version, age)], None
     if not marked:
         evidence = "No sensor is marked as collocated, so values are not held against a reference."
-        findings.append(Finding(check="reference", verdict="ok", evidence=evidence))
+        findings.append(
+            Finding(check="reference", verdict="watch" if schedule else "ok", evidence=evidence)
+        )
     elif model:
         try:
             expected = model.scores.held_out.rmse if model.scores.held_out else None
             artifact = registry.artifact_of(station, model.version)
-            comparison = _Comparison(artifact, expected, _pairs(station, *recent))
+            comparison = _Comparison(artifact, expected, _pairs(station, sorted(marked), end))
         except (Invalid, TooLarge) as fault:
             evidence = f"The last {rules.ACCURACY_DAYS} days give no pairs. {fault}"
             findings.append(Finding(check="reference", verdict="watch", evidence=evidence))
@@ -108,9 +109,10 @@ def examine(station: Station) -> StationHealth:
     )
 
 
-def _pairs(station: Station, start: float, end: float) -> Pairs:
+def _pairs(station: Station, sensors: list[str], until: float) -> Pairs:
+    end = until // HOUR * HOUR
     with transaction() as db:
-        rows, invalid = cuts.gather(db, station, start, end, [])
+        rows, invalid = cuts.gather(db, station, end - rules.ACCURACY_DAYS * DAY, end, sensors)
     # Values are published at the times that the sensor states, so those are what is judged.
     options = PairingOptions(clock_shift=0).model_copy(update={"exclude": invalid})
     return pair(rows.sensors, rows.references, options.settings(station.timezone))[0]

@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, Literal
+from functools import partial
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -24,6 +25,7 @@ from app.services import cuts, jobs, training
 from app.services.access import Caller
 from app.services.attempts import Attempt
 from app.services.cuts import CutRequest
+from app.services.dataset_options import PairingOptions
 from app.services.periods import Period
 from app.services.training import TrainingRequest, TrainingResult
 
@@ -32,12 +34,15 @@ MOST_MONTHS = 121
 # Days with pairs that a model needs, and that one needs which is to serve for a year
 MIN_DAYS, MIN_DAYS_YEARLY = 7, 30
 
+ClockShift = Annotated[float | None, PairingOptions.model_fields["clock_shift"]]
+
 
 class RetrainingRequest(Period):
     """What is left out comes from the station's schedule, or else from its active model."""
 
     method: str | None = Field(None, description="One of GET /v1/methods.")
     params: dict[str, Any] = {}
+    clock_shift: ClockShift = None
     activate: Literal["if_better", "always", "never"] = "if_better"
 
 
@@ -58,7 +63,7 @@ def submit(caller: Caller, station: str | None, request: RetrainingRequest) -> l
 def planned(schedule: Schedule, end: float) -> RetrainingRequest:
     """The request of a schedule's run on the data before `end`."""
     asked = RetrainingRequest(method=schedule.method, params=schedule.params)
-    return _ranged(_with_horizon(asked, schedule), end, schedule.months, schedule.timezone)
+    return _ranged(_under(asked, schedule), end, schedule.months, schedule.timezone)
 
 
 def check_recipe(method: str, params: dict[str, Any], timezone: str) -> None:
@@ -81,7 +86,7 @@ def _settled(db: Connection, station: Station, request: RetrainingRequest) -> Re
         raise Invalid("`from` must lie in the past, before `to` and within ten years of it.")
     else:
         request = request.model_copy(update={"end": _written(end, station.timezone)})
-    return _with_horizon(request, schedule) if schedule else request
+    return _under(request, schedule) if schedule else request
 
 
 def _recipe(db: Connection, station: Station) -> tuple[str, dict[str, Any]]:
@@ -94,12 +99,13 @@ def _recipe(db: Connection, station: Station) -> tuple[str, dict[str, Any]]:
     return "auto", {}
 
 
-def _with_horizon(request: RetrainingRequest, schedule: Schedule) -> RetrainingRequest:
+def _under(request: RetrainingRequest, schedule: Schedule) -> RetrainingRequest:
+    """With the schedule's horizon and clock shift, where it has none of its own."""
     settings = Recipe.of(request.method or "", request.params, schedule.timezone).method.settings
-    if "horizon_days" not in settings.model_fields:
-        return request
-    params = {"horizon_days": HORIZON_DAYS[schedule.every]} | request.params
-    return request.model_copy(update={"params": params})
+    horizon = {"horizon_days": HORIZON_DAYS[schedule.every]}
+    params = (horizon if "horizon_days" in settings.model_fields else {}) | request.params
+    shift = schedule.clock_shift if request.clock_shift is None else request.clock_shift
+    return request.model_copy(update={"params": params, "clock_shift": shift})
 
 
 def _ranged(
@@ -119,8 +125,8 @@ def run(attempt: Attempt) -> None:
     with transaction() as db:
         station = stations.get(db, job.station or "")
     try:
-        cut, gaps = _cut_months(attempt, station, *request.seconds(station.timezone))
-        recipe = request.model_dump(exclude={"start", "end"})
+        cut, gaps = _cut_months(attempt, station, request)
+        recipe = request.model_dump(include={"method", "params", "activate"})
         asked = TrainingRequest(**recipe).model_copy(update={"datasets": cut})
         _require_news(station, asked)
     except Invalid as lack:
@@ -135,13 +141,15 @@ def run(attempt: Attempt) -> None:
 
 
 def _cut_months(
-    attempt: Attempt, station: Station, start: float, end: float
+    attempt: Attempt, station: Station, request: RetrainingRequest
 ) -> tuple[list[int], list[str]]:
     """A dataset for each month that has pairs, and why any month since the first has none.
 
     A month that has not been revised gives the dataset that it gave before, so that a daily
     schedule stores the current month anew, and not the whole year.
     """
+    start, end = request.seconds(station.timezone)
+    cut_span = partial(_cut, attempt.job.actor, station, request.clock_shift)
     months = by_month(start, end, station.timezone)
     if months[1:] and end - months[-1][0] < MIN_DAYS * DAY:
         months[-2:] = [(months[-2][0], end)]  # by itself it may be too short for a dataset
@@ -150,22 +158,23 @@ def _cut_months(
     for month in months:
         attempt.report(0)
         try:
-            cut += _cut(attempt.job.actor, station, *month)
+            cut += cut_span(*month)
         except Invalid as fault:
             gaps += [f"{_days(station, *month)} gave no pairs. {fault}"] if cut else []
     # Where no month has any, the attempt at the whole period tells why.
-    return cut or _cut(attempt.job.actor, station, start, end), gaps
+    return cut or cut_span(start, end), gaps
 
 
-def _cut(actor: str, station: Station, start: float, end: float) -> list[int]:
-    request = CutRequest(start=start, end=end, name=f"Stored data, {_days(station, start, end)}")
+def _cut(actor: str, station: Station, shift: float | None, start: float, end: float) -> list[int]:
+    name = f"Stored data, {_days(station, start, end)}"
+    request = CutRequest(start=start, end=end, name=name, clock_shift=shift)
     try:
         return [cuts.cut(actor, station, request).dataset.id]
     except TooLarge:
         if end - start < 4 * DAY:
             raise
     middle = start + (end - start) // (2 * DAY) * DAY
-    return _cut(actor, station, start, middle) + _cut(actor, station, middle, end)
+    return _cut(actor, station, shift, start, middle) + _cut(actor, station, shift, middle, end)
 
 
 def _days(station: Station, start: float, end: float) -> str:

@@ -34,6 +34,7 @@ class ScheduleRequest(Request):
     )
     method: str = "auto"
     params: dict[str, Any] = {}
+    clock_shift: retraining.ClockShift = None
 
 
 def put(caller: Caller, station: str, request: ScheduleRequest) -> Schedule:

@@ -220,6 +220,7 @@ def upgrade() -> None:
         sa.Column("months", sa.Integer(), nullable=False),
         sa.Column("method", sa.Text(), nullable=False),
         sa.Column("params", sa.JSON(), nullable=False),
+        sa.Column("clock_shift", sa.Double(), nullable=True),
         sa.Column("period", sa.Date(), nullable=False),
         sa.ForeignKeyConstraint(["station"], ["stations.id"], name="schedules_station_fkey"),
         sa.PrimaryKeyConstraint("station", name="schedules_pkey"),

@@ -88,6 +88,14 @@ def test_a_reference_that_has_stopped_is_noticed(admin):
     assert troubles(report(admin)) == {"reference": "watch"}
 
 
+def test_a_collocation_that_has_ended_matters_only_to_a_schedule(admin):
+    collocate(admin, to=RECENT.time[48])
+    send(admin, RECENT)
+    assert troubles(report(admin)) == {}
+    ok(admin.put("/v1/stations/puli/schedule", json={"every": "weekly"}))
+    assert troubles(report(admin)) == {"reference": "watch"}
+
+
 def test_an_overview_uses_the_reports_that_a_worker_renews(admin, time_machine, monkeypatch):
     monkeypatch.setattr(health, "BUDGET", 0)
     admin.station("new")

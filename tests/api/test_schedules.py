@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import datetime
 
 import pytest
@@ -101,6 +102,16 @@ def test_daily_runs_store_only_the_month_that_has_grown(admin, at):
     first, second = (x["datasets"] for x in ok(admin.get("/v1/stations/puli/models"))["items"])
     assert first[:-1] == second[:-1] != []
     assert first[-1] != second[-1]
+
+
+def test_a_clock_that_is_off_stops_a_run_until_the_schedule_shifts_it(admin, at):
+    ok(admin.put(SCHEDULE, json={"every": "daily", "method": "linear"}))
+    collocate(admin)
+    pairs = simulate(24 * 30)[12:]
+    send(admin, replace(pairs[3:], reference=pairs.reference[:-3]))
+    assert "clock_shift" in at("2023-02-16T12:00Z")[-1]["result"]["reason"]
+    ok(admin.put(SCHEDULE, json={"every": "daily", "method": "linear", "clock_shift": 3}))
+    assert at("2023-02-17T12:00Z")[-1]["result"]["activated"]
 
 
 def test_one_request_retrains_every_station_within_reach(admin, at):

@@ -18,6 +18,7 @@ SCHEDULE = {
     "months": 12,
     "method": "auto",
     "params": {},
+    "clock_shift": None,
     "next_run": "2026-01-07T16:00:00Z",
 }
 YEAR = {"from": "2024-01-01", "to": "2025-01-01"}
