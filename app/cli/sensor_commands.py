@@ -96,11 +96,11 @@ def import_history(
     with output.progress("Uploading") as update:
         job = client.upload(path_of("stations", station, "imports"), parts, options, update)
     result = follow(client, job)["result"]
-    output.report(result, f"Readings: {_counts(result)}.", json)
+    output.report(result, f"Readings: {_counts(result['counts'])}.", json)
 
 
-def _counts(reply: dict[str, object]) -> str:
-    return ", ".join(f"{n:,} {name}" for name, n in reply.items() if isinstance(n, int) and n)
+def _counts(reply: dict[str, int]) -> str:
+    return ", ".join(f"{n:,} {name}" for name, n in reply.items() if n) or "none"
 
 
 @commands.command()
