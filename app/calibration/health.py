@@ -78,7 +78,7 @@ def accuracy(time: Floats, results: Results, reference: Floats) -> Accuracy | No
     """None where too few days have a value beside the reference."""
     valued = ~np.isnan(results.value)
     results, reference = results[valued], reference[valued]
-    if (days := len(np.unique(time[valued] // DAY))) < MIN_DAYS:
+    if (days := len(np.unique((time - time[:1])[valued] // DAY))) < MIN_DAYS:
         return None
     inside = (results.low <= reference) & (reference <= results.high)
     bounded, r = ~np.isnan(results.low), correlation(results.value, reference)

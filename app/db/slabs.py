@@ -20,6 +20,7 @@ _DURING = "time >= to_timestamp(%s) AND time < to_timestamp(%s)"
 # Readings that came before their sensor had a station count as its present station's.
 _OWNED = """sensor = ANY(%s::int[])
     AND (station = %s OR station IS NULL AND sensor = ANY(%s::int[]))"""
+_SCANS = ("seqscan", "indexscan", "bitmapscan")
 _KEY = {"time": "date_part('epoch', time)", "sensor": "sensor"}
 
 
@@ -128,8 +129,9 @@ def rewrite(db: Connection, span: Span, slab: Slab, results: Results) -> None:
     arrays = map(columns.array, (*hundredths, results.flags, slab.station, slab.version))
     addresses = '"({},{})",' * len(slab)
     addresses = addresses.format(*slab.address.astype(np.int64).ravel().tolist())[:-1]
-    # Any other join would read the whole partition to find rows whose addresses are known.
-    db.exec_driver_sql("SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off")
+    # The planner takes a range that its statistics lack for one row, and would then compare each
+    # of its readings with each address. This leaves it only the fetch by address.
+    db.exec_driver_sql("; ".join(f"SET LOCAL enable_{scan} = off" for scan in _SCANS))
     db.exec_driver_sql(
         f"""UPDATE readings SET {", ".join(f"{name} = fresh.{name}" for name in names)} FROM (
             SELECT unnest(%s::tid[]) AS address,
@@ -137,3 +139,4 @@ def rewrite(db: Connection, span: Span, slab: Slab, results: Results) -> None:
         ) AS fresh WHERE readings.ctid = fresh.address AND {_DURING}""",
         (f"{{{addresses}}}", *arrays, *span),
     )
+    db.exec_driver_sql("; ".join(f"SET LOCAL enable_{scan} TO DEFAULT" for scan in _SCANS))

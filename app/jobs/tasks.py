@@ -56,7 +56,7 @@ def renew_health(timestamp: int) -> None:
     health.renew_old()
 
 
-@tasks.periodic(cron="17 * * * *")
+@tasks.periodic(cron="1 * * * *")
 @tasks.task(name="tidy_latest", queue=UPKEEP_QUEUE)
 def tidy_latest(timestamp: int) -> None:
     latest.tidy()

@@ -207,6 +207,28 @@ def test_a_burst_after_a_quiet_time_is_done_in_short_transactions(admin):
         assert db.scalar(text("SELECT max(rows) FROM recalibration_journal")) <= 22
 
 
+def test_rows_are_rewritten_by_address_even_where_statistics_know_none(admin, monkeypatch):
+    admin.preset()
+    post(admin, [0])
+    with transaction() as db:
+        db.execute(text("ANALYZE readings"))
+    post(admin, range(1, 20))
+    admin.preset()
+    rewrite, scans = recalibration.slabs.rewrite, []
+    counted = text(
+        "SELECT sum(seq_scan + idx_scan) FROM pg_stat_xact_user_tables WHERE relname ~ '^readings'"
+    )
+
+    def watched(db, *arguments):
+        before = db.scalar(counted)
+        rewrite(db, *arguments)
+        scans.append(db.scalar(counted) - before)
+
+    monkeypatch.setattr(recalibration.slabs, "rewrite", watched)
+    assert admin.finish(ask(admin))["result"]["rows"] == 40
+    assert set(scans) == {0}
+
+
 def test_what_cannot_be_done_is_refused_at_once(admin):
     assert "no active model" in refusal(ask(admin), 422)
     admin.preset()
