@@ -14,6 +14,7 @@ _CHANNELS: dict[str, Any] = dict.fromkeys(CHANNELS, (float | None, None))
 Channels = create_model("Channels", **_CHANNELS)
 
 READING = {"sensor": "g7-014", "time": "2025-01-06T08:00:00Z", "pm2_5": 31.4, "humidity": 71}
+TABLE = "".join(",".join(map(str, row)) + "\n" for row in (READING, READING.values()))
 RESULT = {VALUE: 18.62, LOW: 13.4, HIGH: 24.51, "model_version": 3, "flags": []}
 
 

@@ -13,9 +13,13 @@ _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _TABLES = {kind.value: _BINARY for kind in Format if kind is not Format.JSON}
 
 
-def with_tables(extra: dict[str, Any], *, reply: bool = False) -> dict[str, Any]:
-    """A route's `openapi_extra`, with a file as its body and perhaps as its reply."""
+def with_tables(
+    extra: dict[str, Any], csv: str | None = None, *, reply: bool = False
+) -> dict[str, Any]:
+    """A route's `openapi_extra`, with a file such as `csv` as its body and perhaps as its reply."""
     body = _TABLES | extra.get("requestBody", {}).get("content", {})
+    if csv:
+        body[Format.CSV.value] = _BINARY | {"example": csv}
     if reply:
         extra["responses"]["200"]["content"] |= _TABLES
     return extra | {"requestBody": {"required": True, "content": body}}

@@ -69,7 +69,9 @@ def _upload_schema() -> dict[str, Any]:
     options |= {f"{side}.{k}": x for side in ("sensor", "reference") for k, x in reading.items()}
     binary = {"type": "string", "format": "binary"}
     files = {side: {"type": "array", "items": binary} for side in ("sensor", "reference")}
-    table = "time,reference,pm2_5,humidity\n2024-01-01T00:00:00Z,18,31.4,71\n"
+    # A day is the least that a dataset holds.
+    day = (f"2024-01-01T{h:02}:00:00Z,{18 + h % 7},{31 + 2 * (h % 7)},71\n" for h in range(24))
+    table = "time,reference,pm2_5,humidity\n" + "".join(day)
     content = {
         "text/csv": {"schema": binary, "example": table},
         "multipart/form-data": {"schema": {"type": "object", "properties": files}},

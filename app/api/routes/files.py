@@ -5,6 +5,7 @@ from starlette.concurrency import run_in_threadpool
 
 from app.api.auth import Keyed
 from app.api.conventions import MAX_PAGE, example, resource
+from app.api.schemas import TABLE
 from app.api.uploads import Options, with_tables
 from app.services import files
 from app.services.files import Preview
@@ -31,7 +32,7 @@ PREVIEW = SUMMARY | {
 @router.post(
     "/v1/files/preview",
     response_model=Preview,
-    openapi_extra=with_tables(example(PREVIEW)),
+    openapi_extra=with_tables(example(PREVIEW), TABLE),
     max_body_size=MAX_UPLOAD_BYTES,
 )
 async def preview_file(

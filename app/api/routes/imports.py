@@ -4,6 +4,7 @@ from starlette.concurrency import run_in_threadpool
 from app.api.auth import Keyed
 from app.api.conventions import Name, resource
 from app.api.routes.jobs import queued
+from app.api.schemas import TABLE
 from app.api.uploads import Options, with_tables
 from app.db.jobs import Job
 from app.services import imports
@@ -21,7 +22,7 @@ ASKED = {
 @router.post(
     "/v1/stations/{station}/imports",
     status_code=202,
-    openapi_extra=with_tables({"responses": queued("import", ASKED)["responses"]}),
+    openapi_extra=with_tables({"responses": queued("import", ASKED)["responses"]}, TABLE),
     max_body_size=MAX_UPLOAD_BYTES,
 )
 async def import_history(caller: Keyed, station: Name, request: Request, options: Options) -> Job:

@@ -29,6 +29,7 @@ SENSOR = {
     "created_at": "2025-01-06T08:00:00Z",
     "retired_at": None,
 }
+LIST = "sensor,station,name\ng7-015,puli,Library\ng7-016,puli,Market\n"
 STAY = {
     "place": "school",
     "station": "puli",
@@ -46,7 +47,7 @@ def put_sensor(caller: Keyed, sensor: Name, request: SensorRequest) -> Sensor:
 
 @router.post(
     "/v1/sensors",
-    openapi_extra=with_tables(example({"registered": 198, "changed": 2, "unchanged": 0})),
+    openapi_extra=with_tables(example({"registered": 2, "changed": 0, "unchanged": 0}), LIST),
 )
 async def register_sensors(
     caller: Keyed, request: Request, station: NameFilter = None
