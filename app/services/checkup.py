@@ -10,7 +10,7 @@ from app.calibration import health as rules
 from app.calibration.artifact import Artifact
 from app.calibration.completeness import usual_spacing
 from app.calibration.evaluate import evaluate
-from app.calibration.health import Accuracy, Finding
+from app.calibration.health import Accuracy, Finding, Verdict
 from app.calibration.pairing import pair
 from app.calibration.readings import Pairs, Readings
 from app.calibration.results import Flag
@@ -22,6 +22,7 @@ from app.db.jobs import Job
 from app.db.sensors import Sensor
 from app.db.stations import Station
 from app.db.tables import now
+from app.db.versions import Version
 from app.errors import Invalid, TooLarge
 from app.formats.messages import moment
 from app.services import cuts, history, registry
@@ -46,52 +47,44 @@ class _Comparison:
         return None, [Finding(check="reference", verdict="watch", evidence=evidence)]
 
 
+@dataclass(frozen=True, slots=True)
+class _State:
+    """What one sensor has lately sent."""
+
+    sensor: Sensor
+    last: float | None
+    hours: Readings
+    flags: dict[Flag, int]
+
+
 def examine(station: Station) -> StationHealth:
     checked_at = now()
     end = checked_at.timestamp()
+    states = _states(station, end)
     with transaction() as db:
-        members = memberships.ever_at(db, station.id)
-        members = [one for one in members if one.station == station.id and not one.retired_at]
-        numbers, zeros = np.array([one.number for one in members], np.int64), np.zeros(len(members))
-        _, last = series.extents(db, numbers, zeros, zeros + end + DAY)
-        flags = health.count_flags(db, numbers.tolist(), end - DAY)
         marks = [mark for mark in collocations.at(db, station.id) if mark.within(end - 1, end)]
-        marked = {mark.sensor for mark in marks} & {one.id for one in members}
         model = versions.get(db, station.id, v) if (v := station.active_version) else None
         schedule, last_run = schedules.find(db, station.id), schedules.last_run(db, station.id)
-    age = (
-        (checked_at - model.last_pair).total_seconds() / DAY if model and model.last_pair else None
-    )
+    marked = {mark.sensor for mark in marks} & {state.sensor.id for state in states}
+    age = (end - model.last_pair.timestamp()) / DAY if model and model.last_pair else None
     findings, comparison = [rules.judge_age(station.active_version, age)], None
     if not marked:
         evidence = "No sensor is marked as collocated, so values are not held against a reference."
-        findings.append(
-            Finding(check="reference", verdict="watch" if schedule else "ok", evidence=evidence)
-        )
+        verdict: Verdict = "watch" if schedule else "ok"
+        findings.append(Finding(check="reference", verdict=verdict, evidence=evidence))
     elif model:
         try:
-            expected = model.scores.held_out.rmse if model.scores.held_out else None
-            artifact = registry.artifact_of(station, model.version)
-            comparison = _Comparison(artifact, expected, _pairs(station, sorted(marked), end))
+            comparison = _compare(station, model, sorted(marked), end // HOUR * HOUR)
         except (Invalid, TooLarge) as fault:
             evidence = f"The last {rules.ACCURACY_DAYS} days give no pairs. {fault}"
             findings.append(Finding(check="reference", verdict="watch", evidence=evidence))
-
-    hours = history.hourly([one.id for one in members], end - rules.STUCK_DAYS * DAY, end).readings
-    sensors = []
-    for sensor, latest in zip(members, last.tolist(), strict=True):
-        own = slice(*(hours.sensor.searchsorted(sensor.id, side) for side in ("left", "right")))
-        state = _State(
-            sensor, None if np.isnan(latest) else latest, hours[own], flags[sensor.number]
-        )
-        sensors.append(_sensor(state, end, sensor.id in marked, comparison))
+    sensors = [_sensor(state, end, state.sensor.id in marked, comparison) for state in states]
 
     # A broken sensor says nothing about the model.
     broken = [one.sensor for one in sensors if one.verdict == "check sensor"]
-    sound, accuracy = marked - set(broken), None
-    if comparison and sound:
-        accuracy, judged = comparison.of(sound)
-        findings += judged
+    sound = marked - set(broken)
+    accuracy, judged = comparison.of(sound) if comparison and sound else (None, [])
+    findings += judged
     if sensors:
         findings.append(rules.judge_fleet(broken, len(sensors), sound != marked))
     if schedule and last_run and (not model or model.created_at < last_run.created_at):
@@ -103,27 +96,35 @@ def examine(station: Station) -> StationHealth:
         findings=rules.gravest_first(findings),
         model_version=station.active_version,
         model_age_days=None if age is None else round(age, 1),
-        flagged_share=rules.flagged_share(sum(map(Counter, flags.values()), Counter())),
+        flagged_share=rules.flagged_share(sum((Counter(x.flags) for x in states), Counter())),
         accuracy=accuracy,
         sensors=sensors,
     )
 
 
-def _pairs(station: Station, sensors: list[str], until: float) -> Pairs:
-    end = until // HOUR * HOUR
+def _states(station: Station, end: float) -> list[_State]:
+    with transaction() as db:
+        members = memberships.ever_at(db, station.id)
+        members = [one for one in members if one.station == station.id and not one.retired_at]
+        numbers, zeros = np.array([one.number for one in members], np.int64), np.zeros(len(members))
+        _, last = series.extents(db, numbers, zeros, zeros + end + DAY)
+        flags = health.count_flags(db, numbers.tolist(), end - DAY)
+    hours = history.hourly([one.id for one in members], end - rules.STUCK_DAYS * DAY, end).readings
+    states = []
+    for sensor, time in zip(members, last.tolist(), strict=True):
+        own = hours[slice(*(hours.sensor.searchsorted(sensor.id, x) for x in ("left", "right")))]
+        states.append(_State(sensor, None if np.isnan(time) else time, own, flags[sensor.number]))
+    return states
+
+
+def _compare(station: Station, model: Version, sensors: list[str], end: float) -> _Comparison:
     with transaction() as db:
         rows, invalid = cuts.gather(db, station, end - rules.ACCURACY_DAYS * DAY, end, sensors)
     # Values are published at the times that the sensor states, so those are what is judged.
     options = PairingOptions(clock_shift=0).model_copy(update={"exclude": invalid})
-    return pair(rows.sensors, rows.references, options.settings(station.timezone))[0]
-
-
-@dataclass(frozen=True, slots=True)
-class _State:
-    sensor: Sensor
-    last: float | None
-    hours: Readings
-    flags: dict[Flag, int]
+    pairs, _ = pair(rows.sensors, rows.references, options.settings(station.timezone))
+    expected = model.scores.held_out.rmse if model.scores.held_out else None
+    return _Comparison(registry.artifact_of(station, model.version), expected, pairs)
 
 
 def _sensor(

@@ -17,8 +17,8 @@ from app.services.sensors import reach
 EVERYTHING = Paging(limit=2**31)
 # A worker renews each report at this age.
 RENEWAL = timedelta(minutes=10)
-# Seconds that a list spends on renewing its oldest reports, which keeps a small network's current
-BUDGET = 0.25
+# Seconds that a list spends on renewing the reports that are due, or all of a few stations
+BUDGET, FEW = 0.25, 5
 # The same for a worker, which comes round every minute and must be able to stop soon
 WORKER_BUDGET = 8.0
 
@@ -43,7 +43,8 @@ def browse(caller: Caller, paging: Paging) -> Page[StationHealth]:
     listed, reports = _kept(paging, caller.narrow(None, "read"))
     deadline = time.monotonic() + BUDGET
     for station in sorted(listed.items, key=lambda station: _due(station, reports)):
-        if station.id not in reports or time.monotonic() < deadline:
+        wanted = len(listed.items) <= FEW or _due(station, reports) <= now().timestamp()
+        if station.id not in reports or (wanted and time.monotonic() < deadline):
             reports[station.id] = _renew(station)
     return Page(items=[reports[station.id] for station in listed.items], next=listed.next)
 
