@@ -115,7 +115,7 @@ def explained() -> Iterator[None]:
     try:
         yield
     except Unavailable as error:
-        if cause := getattr(error.__cause__, "orig", None):
+        if cause := error.__cause__:
             raise Unavailable(
                 f"The database cannot be used: {' '.join(str(cause).split())}"
             ) from None

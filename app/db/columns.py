@@ -1,6 +1,6 @@
 """Numbers to and from a query as whole columns, with no Python object for each cell."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import orjson
@@ -18,6 +18,11 @@ def array(values: Floats | Ints | Flags) -> str:
     """An array literal in which every float comes back exactly, and NaN is NULL."""
     numbers = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
     return f"{{{numbers[1:-1].decode()}}}"
+
+
+def unnest(names: Collection[str]) -> str:
+    """A table `sent` with these columns, each from a parameter that `array` made."""
+    return f"unnest({', '.join(['%s::float8[]'] * len(names))}) AS sent ({', '.join(names)})"
 
 
 def fetch(

@@ -11,8 +11,8 @@ _ready: set[int] = set()  # months since 1970 that this process knows to exist
 
 def prepare(time: Floats) -> None:
     """Makes sure that each of these times has its partition."""
-    months = time.astype(np.int64).astype("datetime64[s]").astype("datetime64[M]")
-    for month in sorted(set(months.astype(np.int64).tolist()) - _ready):
+    months = time.astype(np.int64).view("datetime64[s]").astype("datetime64[M]")
+    for month in sorted(set(months.view(np.int64).tolist()) - _ready):
         with transaction() as db:
             create(db, np.datetime64(month, "M"))
         _ready.add(month)

@@ -1,8 +1,7 @@
 """Stored readings: narrow rows in monthly partitions, moved as whole columns."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from sqlalchemy import (
@@ -16,9 +15,9 @@ from sqlalchemy import (
 )
 
 from app.calibration.channels import CHANNELS
-from app.calibration.readings import Floats, Ints, Mask, Readings, Selection
-from app.calibration.results import Results
-from app.db import columns, revision
+from app.calibration.readings import Floats, Ints, Readings, Selection
+from app.calibration.results import Flags, Results
+from app.db import columns
 from app.db.tables import Timestamp, metadata
 
 # Columns stand in the order that wastes no padding, and an absent channel costs one bit.
@@ -68,68 +67,20 @@ class Stored:
             self.first_version[rows],
         )
 
+    def columns(self) -> dict[str, Floats | Ints | Flags]:
+        """The values for each of the table's columns, but for the channels that no row has."""
+        results = self.results
+        values = (np.rint(x * 100) for x in (results.value, results.low, results.high))
+        fixed = (self.readings.time, self.sensor, self.station, *values, results.flags)
+        named = zip(_FIXED, (*fixed, self.version, self.first_version), strict=True)
+        return {**dict(named), **self.readings.channels}
+
     def keys(self) -> list[tuple[int, float]]:
-        return _keys(self.sensor.tolist(), self.readings.time)
+        return keys_of(self.sensor.tolist(), self.readings.time)
 
 
-def _keys(sensors: Sequence[int], time: Floats) -> list[tuple[int, float]]:
+def keys_of(sensors: Sequence[int], time: Floats) -> list[tuple[int, float]]:
     return list(zip(sensors, np.rint(time * 1e6).tolist(), strict=True))
-
-
-def _arrays(rows: Stored) -> list[str]:
-    """The arrays for `_FIXED`, then for the rows' channels."""
-    results = rows.results
-    hundredths = (np.rint(values * 100) for values in (results.value, results.low, results.high))
-    fixed = (rows.readings.time, rows.sensor, rows.station, *hundredths, results.flags)
-    versions = rows.version, rows.first_version
-    return [
-        columns.array(values) for values in (*fixed, *versions, *rows.readings.channels.values())
-    ]
-
-
-def _unnest(names: Collection[str]) -> str:
-    return f"unnest({', '.join(['%s::float8[]'] * len(names))}) AS sent ({', '.join(names)})"
-
-
-@lru_cache(maxsize=256)
-def _insert(channels: tuple[str, ...]) -> str:
-    names = _FIXED + channels
-    return f"""
-        WITH held AS ({revision.HOLD}),
-        added AS (
-            INSERT INTO readings ({", ".join(names)})
-            SELECT to_timestamp(time), {", ".join(names[1:])} FROM {_unnest(names)}
-            WHERE EXISTS (SELECT FROM held)
-            ON CONFLICT DO NOTHING RETURNING sensor, time
-        )
-        SELECT EXISTS (SELECT FROM held), CASE WHEN count(*) < %s
-            THEN coalesce(array_agg(ARRAY[sensor, date_part('epoch', time)]), '{{}}') END
-        FROM added
-    """
-
-
-def add(db: Connection, rows: Stored, held_revision: int) -> Mask:
-    """Inserts the rows whose sensor and time are new, and tells which those were.
-
-    It is one statement, and raises `Stale` unless the revision still holds.
-    """
-    # Writers take their rows in one order, or they would deadlock. Of repeats the first is sent.
-    order = np.lexsort((rows.readings.time, rows.sensor))
-    distinct = np.ones(len(rows), np.bool_)
-    distinct[1:] = (np.diff(rows.sensor[order]) != 0) | (np.diff(rows.readings.time[order]) != 0)
-    sent = rows[order := order[distinct]]
-    statement = _insert(tuple(sent.readings.channels))
-    held, some = db.exec_driver_sql(statement, (held_revision, *_arrays(sent), len(sent))).one()
-    if not held:
-        raise revision.Stale
-    added = np.zeros(len(rows), np.bool_)
-    if some is None:
-        added[order] = True
-    elif some:
-        sensors, times = np.array(some).T
-        new = set(_keys(sensors.tolist(), times))
-        added[order] = [key in new for key in sent.keys()]  # noqa: SIM118
-    return added
 
 
 def overwrite(db: Connection, rows: Stored) -> None:
@@ -138,9 +89,9 @@ def overwrite(db: Connection, rows: Stored) -> None:
     changes = [f"{name} = sent.{name}" for name in ("value", "low", "high", "flags", "version")]
     changes += [f"{name} = coalesce(readings.{name}, sent.{name})" for name in channels]
     db.exec_driver_sql(
-        f"UPDATE readings SET {', '.join(changes)} FROM {_unnest(_FIXED + channels)}"
+        f"UPDATE readings SET {', '.join(changes)} FROM {columns.unnest(_FIXED + channels)}"
         " WHERE readings.sensor = sent.sensor::int AND readings.time = to_timestamp(sent.time)",
-        tuple(_arrays(rows)),
+        tuple(map(columns.array, rows.columns().values())),
     )
 
 
@@ -162,7 +113,7 @@ def lock(db: Connection, rows: Stored) -> Stored:
     return _select(
         db,
         "WHERE (sensor, time) IN (SELECT sensor::int, to_timestamp(time)"
-        f" FROM {_unnest(_FIXED[:2])}) ORDER BY sensor, time FOR UPDATE",
+        f" FROM {columns.unnest(_FIXED[:2])}) ORDER BY sensor, time FOR UPDATE",
         columns.array(rows.readings.time),
         columns.array(rows.sensor),
     )

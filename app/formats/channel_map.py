@@ -11,7 +11,7 @@ from pydantic import model_validator
 
 from app.calibration.channels import LASERS, LIVE_LASER, MASSES
 from app.errors import Invalid
-from app.formats.mapping import REFERENCE, FieldMap, Source, Values, translate
+from app.formats.mapping import REFERENCE, ByLaser, FieldMap, Source, Values, combine
 from app.formats.messages import Dialect, Message
 
 MAX_FIELDS = 1000  # in one reading, nested ones too
@@ -62,46 +62,39 @@ class ChannelMap:
 
     def read(self, message: Message, dialect: Dialect) -> tuple[dict[str, float], list[str]]:
         """The message's channels, and its fields that were not understood."""
-        numbers: dict[str, float] = {}
-        sources: dict[str, Source] = {}
-        fillers: dict[tuple[str, str | None], str] = {}
-        ignored = []
+        found: ByLaser[float] = {None: {}, "a": {}, "b": {}}
+        ignored, measure = [], dialect.measure
         for name, source, value in self._meanings(message.fields, dialect):
             if source is None:
                 ignored.append(name)
                 continue
             try:
-                number = dialect.measure(value, name, source)
+                number = measure(value, name, source)
             except Invalid:
                 if not dialect.forgiving:
                     raise
                 ignored.append(name)
                 continue
             if number is not None:
-                first = fillers.setdefault((source.channel, source.laser), name)
-                if first == name:
-                    numbers[name], sources[name] = number, source
-                elif first not in self.fields:
+                channel, filled = source.channel, found[source.laser]
+                if channel not in filled:
+                    filled[channel] = source.convert(number)
+                elif all(to.channel != channel for to in self.fields.values()):
                     ignored.append(name)
-        channels = translate(numbers, sources)
-        if self.laser_off:
-            channels = self._without_dead_laser(numbers, sources, channels)
+        channels = self._without_dead_laser(found) if self.laser_off else combine(found)
         return self.adjust(channels), ignored
 
-    def _without_dead_laser(
-        self, numbers: dict[str, float], sources: FieldMap, both: dict[str, float]
-    ) -> dict[str, float]:
+    def _without_dead_laser(self, found: ByLaser[float]) -> dict[str, float]:
         """Leaves the dead laser out of the means only if its share could not be taken out later.
 
         That is where it reads higher than the live one, or the two did not send the same fields.
         """
         dead, live = LASERS if self.laser_off == "a" else LASERS[::-1]
-        a, b = ({to.channel for to in sources.values() if to.laser == laser} for laser in "ab")
-        averaged = not (a or b) or any(to.channel in LASERS for to in sources.values())
+        a, b, both = found["a"].keys(), found["b"].keys(), combine(found)
+        averaged = not (a or b) or not found[None].keys().isdisjoint(LASERS)
         if averaged or (a == b and both.get(dead, 0) <= both.get(live, 0)):
             return both
-        kept = {name: x for name, x in numbers.items() if sources[name].laser != self.laser_off}
-        alone = translate(kept, sources)
+        alone = combine(found | {self.laser_off: {}})
         pm2_5 = [alone[name] for name in _LASERS_PM2_5 if name in alone]
         return alone | {live: pm2_5[0]} if pm2_5 else alone
 

@@ -62,24 +62,36 @@ class Source(BaseModel, frozen=True, extra="forbid"):
         return self
 
     def convert(self, values: Values) -> Values:
-        _, shift, factor = UNITS[self.unit] if self.unit else ((), 0, 1)
+        if self.unit is None:
+            return values
+        _, shift, factor = UNITS[self.unit]
         return values if (shift, factor) == (0, 1) else tidy((values + shift) * factor)
 
 
 FieldMap = Mapping[str, Source]
 
 
-def translate(fields: Mapping[str, Values], sources: FieldMap) -> dict[str, Values]:
-    """The channels in these fields, which hold numbers or whole columns.
+# Channels by the laser that measured them, with None for those of the whole device
+ByLaser = dict[str | None, dict[str, Values]]
 
-    Of several fields for one channel the first counts. Two lasers give their mean, or the one
-    that has a value, and each one's PM2.5 (cf1 where there is a choice) is kept beside it.
-    """
-    found: dict[str | None, dict[str, Values]] = {None: {}, "a": {}, "b": {}}
+
+def translate(fields: Mapping[str, Values], sources: FieldMap) -> dict[str, Values]:
+    """The channels in these numbers or whole columns. Of several for one, the first counts."""
+    found: ByLaser[Values] = {None: {}, "a": {}, "b": {}}
     for field, values in fields.items():
         if source := sources.get(field):
             found[source.laser].setdefault(source.channel, source.convert(values))
+    return combine(found)
+
+
+def combine(found: ByLaser[Values]) -> dict[str, Values]:
+    """Two lasers give their mean, or the one that has a value.
+
+    Each one's PM2.5 (cf1 where there is a choice) is kept beside it.
+    """
     a, b = found["a"], found["b"]
+    if not (a or b):
+        return found[None]
     channels = b | a
     for name in a.keys() & b.keys():
         channels[name] = tidy((np.fmin(a[name], b[name]) + np.fmax(a[name], b[name])) / 2)

@@ -153,4 +153,5 @@ def _parse_time(text: str, timezone: str | None) -> float:
 
 def moment(seconds: float) -> datetime:
     """An epoch time as a datetime, held to the years that the calendar knows."""
-    return datetime.fromtimestamp(min(max(seconds, 0), LAST_TIME), UTC)
+    known = 0 if seconds < 0 else min(seconds, LAST_TIME)
+    return datetime.fromtimestamp(known, UTC)

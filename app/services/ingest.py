@@ -2,19 +2,18 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from math import nan
 from typing import Any
 
 import numpy as np
-from sqlalchemy.exc import DBAPIError
 
 from app.calibration.readings import Readings
 from app.calibration.results import RESULT_FIELDS
 from app.calibration.zones import DAY
 from app.db import events, sensors
-from app.db.engine import transaction
+from app.db.engine import REFUSALS, transaction
 from app.errors import Conflict, Forbidden, Invalid, PmcalError
 from app.formats.messages import Dialect, Message, epoch, few, moment, quoted, sensor_id
 from app.services.access import Caller
@@ -45,14 +44,19 @@ class Receipt:
     sensor: str | None = None
     time: float | None = None
     status: Status = "rejected"
-    result: dict[str, Any] = field(default_factory=lambda: _NO_RESULT)
+    result: dict[str, Any] | None = None
     error: PmcalError | None = None
     ignored: Sequence[str] = ()
     station: str | None = None
 
     def reply(self) -> dict[str, Any]:
         time = None if self.time is None else moment(self.time)
-        reply = {"sensor": self.sensor, "time": time, "status": self.status, **self.result}
+        reply = {
+            "sensor": self.sensor,
+            "time": time,
+            "status": self.status,
+            **(self.result or _NO_RESULT),
+        }
         if self.error:
             reply["error"] = str(self.error)
         if self.ignored:
@@ -72,7 +76,7 @@ def ingest(deliveries: Sequence[Delivery]) -> list[list[Receipt]]:
     """Stores all the deliveries in one commit. A bad reading fails no other."""
     try:
         return routed(lambda routing: _ingest(routing, deliveries))
-    except (DBAPIError, Invalid) as refusal:
+    except (*REFUSALS, Invalid) as refusal:
         return _singly(deliveries, refusal)
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from app.calibration.evaluate import evaluate
 from app.calibration.readings import Floats, Ints, Readings
 from app.calibration.results import Flag, Results
-from app.db import partitions, readings, revision
-from app.db.engine import autocommit, transaction
+from app.db import insertion, partitions, readings, revision
+from app.db.engine import transaction
 from app.db.readings import Stored
 from app.services.routing import Routing, routed
 
@@ -31,8 +31,7 @@ def store(routing: Routing, sensor: Ints, station: Floats, sent: Readings) -> Ou
     results, version = _calibrate(routing, station, sent)
     rows = Stored(sensor, station, sent, results, version, version)
     partitions.prepare(sent.time)
-    with autocommit() as db:
-        added = readings.add(db, rows, routing.revision)
+    added = insertion.add(rows, routing.revision)
     statuses: list[Status] = ["stored"] * len(rows)
     if not added.all():
         repeats = np.flatnonzero(~added)
@@ -46,9 +45,9 @@ def store(routing: Routing, sensor: Ints, station: Floats, sent: Readings) -> Ou
 def _calibrate(routing: Routing, station: Floats, sent: Readings) -> tuple[Results, Floats]:
     """Evaluates each station's active model once."""
     results, version = Results.blank(len(sent), Flag.NO_MODEL), np.full(len(sent), np.nan)
-    for number in np.unique(station[station > 0]).tolist():
+    for number in set(station[station > 0].tolist()):
         if model := routing.model(int(number)):
-            rows = np.flatnonzero(station == number)
+            rows = (station == number).nonzero()[0]
             version[rows], results[rows] = model[0], evaluate(model[1], sent[rows])
     return results, version
 

@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from app.db import insertion
 from tests.client import Client, ok, refusal
 
 READING = {"sensor": "s1", "time": "2024-05-01T10:00:00Z", "pm2_5_cf1": 100, "humidity": 50}
@@ -128,3 +129,16 @@ def test_a_retired_sensor_may_still_deliver_its_backlog(admin, gateway):
     ok(admin.delete("/v1/sensors/s1"))
     assert "retired" in refusal(post(gateway, READING | {"time": None}), 422)
     assert ok(post(gateway, READING | {"time": 1_714_557_660}))["status"] == "stored"
+
+
+def test_a_large_array_is_stored_exactly_whether_or_not_it_holds_repeats(admin, gateway):
+    sent = [
+        READING | {"time": 1_714_557_600.25 + n, "pm2_5_cf1": n / 7, "humidity": n % 3 or None}
+        for n in range(3 * insertion.MANY)
+    ]
+    first = ok(post(gateway, sent[1::2]))
+    again = ok(post(gateway, sent))
+    assert [reply["status"] for reply in again] == ["stored", "duplicate"] * len(first)
+    assert [reply | {"status": "stored"} for reply in again[1::2]] == first
+    stored = admin.readings("s1", limit=len(sent))
+    assert [row["pm2_5_cf1"] for row in stored] == [reading["pm2_5_cf1"] for reading in sent]

@@ -1,0 +1,79 @@
+"""Putting new readings in the table, while the revision holds."""
+
+from contextlib import suppress
+from functools import lru_cache
+from io import BytesIO
+
+import numpy as np
+import polars as pl
+import psycopg
+
+from app.calibration.channels import CHANNELS
+from app.calibration.readings import Mask
+from app.db import columns, revision
+from app.db.engine import driver
+from app.db.readings import Stored, keys_of
+
+# From this many rows on COPY is tried first. It is three times as fast, but fails on any repeat.
+MANY = 500
+
+
+def add(rows: Stored, held_revision: int) -> Mask:
+    """Commits the rows whose sensor and time are new, and tells which those were.
+
+    Raises `Stale`, having stored nothing, unless the revision still holds.
+    """
+    # Writers take their rows in one order, or they would deadlock. Of repeats the first is sent.
+    order = np.lexsort((rows.readings.time, rows.sensor))
+    sensor, time = rows.sensor[order], rows.readings.time[order]
+    first = np.ones(len(rows), np.bool_)
+    first[1:] = (sensor[1:] != sensor[:-1]) | (time[1:] != time[:-1])
+    sent, added = rows[order := order[first]], np.zeros(len(rows), np.bool_)
+    with driver() as db:
+        copied = len(sent) >= MANY and _copy(db, sent, held_revision)
+        added[order] = copied or _insert(db, sent, held_revision)
+    return added
+
+
+def _copy(db: psycopg.Connection, rows: Stored, held_revision: int) -> bool:
+    table = pl.DataFrame(rows.columns(), nan_to_null=True)
+    micros = (pl.col("time") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+    table = table.with_columns(micros, pl.exclude("time", *CHANNELS).cast(pl.Int64))
+    table.write_csv(text := BytesIO(), include_header=False)
+    with suppress(psycopg.errors.UniqueViolation), db.transaction(), db.cursor() as cursor:
+        if not cursor.execute(revision.HOLD, (held_revision,)).rowcount:
+            raise revision.Stale
+        with cursor.copy(f"COPY readings ({', '.join(table.columns)}) FROM STDIN CSV") as copy:
+            copy.write(text.getvalue())
+        return True
+    return False
+
+
+def _insert(db: psycopg.Connection, rows: Stored, held_revision: int) -> bool | list[bool]:
+    named = rows.columns()
+    parameters = held_revision, *map(columns.array, named.values()), len(rows)
+    ((held, some),) = db.execute(_statement(tuple(named)), parameters).fetchall()
+    if not held:
+        raise revision.Stale
+    if not some:
+        return some is None
+    sensors, times = np.array(some).T
+    new = set(keys_of(sensors.tolist(), times))
+    return list(map(new.__contains__, rows.keys()))
+
+
+@lru_cache(maxsize=256)
+def _statement(names: tuple[str, ...]) -> str:
+    """One statement, and so one round trip. It lists the new rows' keys only if some were not."""
+    return f"""
+        WITH held AS ({revision.HOLD}),
+        added AS (
+            INSERT INTO readings ({", ".join(names)})
+            SELECT to_timestamp(time), {", ".join(names[1:])} FROM {columns.unnest(names)}
+            WHERE EXISTS (SELECT FROM held)
+            ON CONFLICT DO NOTHING RETURNING sensor, time
+        )
+        SELECT EXISTS (SELECT FROM held), CASE WHEN count(*) < %s
+            THEN coalesce(array_agg(ARRAY[sensor, date_part('epoch', time)]), '{{}}') END
+        FROM added
+    """
