@@ -12,7 +12,7 @@ from app.cli.site import build
 from app.db import engine, revision, schema
 from app.db.private import PrivatePostgres
 from app.db.tables import metadata
-from app.services import access, keys
+from app.services import access, keys, routing
 from tests.client import Client
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
@@ -40,7 +40,7 @@ def migrated(postgres):
 
 
 @pytest.fixture
-def database(migrated):
+def database(migrated, monkeypatch):
     """Empty tables. Commits are real, and numbers are never used twice."""
     with engine.transaction() as db:
         for table in reversed(metadata.sorted_tables):
@@ -49,6 +49,7 @@ def database(migrated):
         db.execute(text("DELETE FROM procrastinate_jobs"))
         revision.advance(db)
     access.forget()
+    monkeypatch.setattr(routing, "_cached", None)
 
 
 @pytest.fixture(scope="session")

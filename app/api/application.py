@@ -9,7 +9,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from app import __version__
-from app.api import problems, routes
+from app.api import examples, problems, routes
 from app.api.bodies import Budgeted
 from app.api.conventions import MAX_JSON_BYTES
 from app.api.express import Express
@@ -35,6 +35,7 @@ def build_api() -> FastAPI:
     problems.install(api)
     for module in MODULES:
         api.include_router(module.router)
+    examples.keep_nulls(api)
     return api
 
 

@@ -1,6 +1,7 @@
 """Storing many readings, beside bare SQL that puts the same finished rows in the same table."""
 
 import itertools
+from datetime import timedelta
 
 import orjson
 import polars as pl
@@ -35,9 +36,11 @@ def _new_sensor(server):
 
 def _arrays(server, db):
     frame = table(ARRAY)
+    named = frame.with_columns(sensor=pl.lit(_new_sensor(server)))
+    later = (pl.col("time") + timedelta(microseconds=count) for count in itertools.count())
 
     def post():
-        body = orjson.dumps(json_rows(frame.with_columns(sensor=pl.lit(_new_sensor(server)))))
+        body = orjson.dumps(json_rows(named.with_columns(next(later))))
         replies = []
         taken = seconds(lambda: replies.append(server.http.post("/v1/readings", content=body)))
         assert {row["status"] for row in ok(replies[0])} == {"stored"}
@@ -65,7 +68,7 @@ def _history(server, db):
         taken = seconds(
             lambda: jobs.append(server.http.finish(server.http.post(path, content=body)))
         )
-        assert jobs[0]["result"]["stored"] == HISTORY
+        assert jobs[0]["result"]["counts"]["stored"] == HISTORY
         return taken
 
     def copy():
