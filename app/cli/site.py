@@ -3,12 +3,13 @@
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api.application import build_api, wrap
+from app.api.observation import Observed
 from app.console.application import SECTIONS, build_console
 from app.settings import Settings
 
 
 def build(settings: Settings) -> ASGIApp:
-    api, console = wrap(build_api(), settings), build_console()
+    api, console = wrap(build_api(), settings), Observed(build_console())
 
     async def site(scope: Scope, receive: Receive, send: Send) -> None:
         is_page = scope["type"] == "http" and scope["path"][1:].partition("/")[0] in SECTIONS

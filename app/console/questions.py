@@ -70,6 +70,7 @@ class Question:
     def of(cls, error: Ambiguous, uploads: Sequence[Upload]) -> Self:
         name = _name(error.option)
         offered = [*error.choices, "0"] if name == "clock_shift" else error.choices
+        about = [upload for upload in uploads if error.option.startswith(f"{upload.part}.")]
         finding = _INSTRUCTION.sub("", str(error))
         return cls(
             error.option,
@@ -77,7 +78,7 @@ class Question:
             label=_LABELS.get(name, name),
             finding=re.sub(r"with clock_shift=[-\d.]+", "once moved", finding),
             choices=[(choice, _worded(name, choice)) for choice in offered],
-            sample=sample(uploads, str(error)),
+            sample=None if name == "clock_shift" else sample(about or uploads, str(error)),
         )
 
 

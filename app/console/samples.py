@@ -21,13 +21,13 @@ class Sample:
 
 
 def sample(uploads: Sequence[Upload], refusal: str) -> Sample | None:
-    """Of the only file, or of the one that the refusal names."""
-    for upload in uploads:
-        if len(uploads) == 1 or refusal.startswith(f"{upload.name}: "):
-            with suppress(PmcalError):  # the question can be answered without
-                for name, content in files(upload.content, upload.name):
-                    if name == upload.name or f"{name}: " in refusal:
-                        header = find_header(content, ReadOptions(), ())
-                        rows = header.sheet.head[header.row + 1 :][:ROWS]
-                        return Sample(name, header.names[:COLUMNS], [x[:COLUMNS] for x in rows])
+    """Of the file that the refusal names, or else of the first."""
+    named = [upload for upload in uploads if refusal.startswith(f"{upload.name}: ")]
+    for upload in (named or uploads)[:1]:
+        with suppress(PmcalError):  # the question can be answered without
+            for name, content in files(upload.content, upload.name):
+                if not named or f"{name}: " in refusal:
+                    header = find_header(content, ReadOptions(), ())
+                    rows = header.sheet.head[header.row + 1 :][:ROWS]
+                    return Sample(name, header.names[:COLUMNS], [x[:COLUMNS] for x in rows])
     return None

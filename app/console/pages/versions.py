@@ -61,8 +61,10 @@ def compare_versions(
 def activate(visit: Visitor, station: Name) -> Response:
     request = ActivationRequest.model_validate(visit.fields("version", "reason"))
     done = registry.activate(visit.caller, station, request)
-    notice = " ".join([f"Version {done.version} is now active.", *done.warnings])
-    return visit.go(f"/stations/{station}/models/{done.version}", notice)
+    said = [f"Version {done.version} is now active.", *done.warnings]
+    if done.backfill_job:
+        said.append(f"Job {done.backfill_job} is calibrating the readings that had no model.")
+    return visit.go(f"/stations/{station}/models/{done.version}", " ".join(said))
 
 
 def _findings(visit: Visit, station: str, version: int) -> dict[str, object]:
