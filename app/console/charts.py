@@ -28,9 +28,9 @@ MAX_UNITS = 12
 
 
 def agreement(points: Points, calibrated: bool) -> Figure:
-    """The sensor against the reference. Before and after share one scale."""
-    top = np.nanmax(np.array([points.raw, points.value, points.reference], float)) * 1.04
+    """The sensor against the reference. Before and after share the reference's axis."""
     name, values = ("Calibrated", points.value) if calibrated else ("Raw sensor", points.raw)
+    right, top = (1.05 * np.nanmax(np.array(x, float)) for x in (points.reference, values))
     dots = {
         "name": name,
         "x": points.reference,
@@ -39,9 +39,9 @@ def agreement(points: Points, calibrated: bool) -> Figure:
         "marker": {"color": CALIBRATED if calibrated else RAW, "size": 5, "opacity": 0.55},
         "hovertemplate": "reference %{x}, sensor %{y} µg/m³<extra></extra>",
     }
-    figure = _figure([dots, _identity(top)], f"Reference {PM}", f"{name} {PM}")
-    for axis in ("xaxis", "yaxis"):
-        figure["layout"][axis] |= {"range": [-0.02 * top, top], "nticks": 6}
+    figure = _figure([dots, _identity(right)], f"Reference {PM}", f"{name} {PM}")
+    for axis, end in (("xaxis", right), ("yaxis", max(right, top))):
+        figure["layout"][axis] |= {"range": [-0.02 * end, end], "nticks": 6}
     figure["layout"]["hovermode"] = "closest"
     return figure
 
@@ -58,7 +58,8 @@ def held_out(points: Points, timezone: str) -> dict[str, Figure]:
         return _over_time(
             [
                 *_band(x, low, high),
-                _line("Raw sensor", x, raw, RAW, width=1),
+                # Shown on a click, as its peaks would flatten the rest.
+                _line("Raw sensor", x, raw, RAW, width=1) | {"visible": "legendonly"},
                 _line("Reference", x, reference, REFERENCE, width=1.2),
                 _line("Calibrated", x, value, CALIBRATED),
             ],

@@ -21,10 +21,9 @@ class Box:
 
     def value(self, text: str) -> object:
         """JSON where it is that; else words, between commas if a list is wanted."""
-        with suppress(orjson.JSONDecodeError):
-            parsed = orjson.loads(text)
-            return [parsed] if self.takes_list and not isinstance(parsed, list) else parsed
-        return [word.strip() for word in text.split(",")] if self.takes_list else text
+        if self.takes_list and not text.startswith("["):
+            return [_parsed(word.strip()) for word in text.split(",")]
+        return _parsed(text)
 
 
 def boxes(method: MethodInfo) -> Iterator[Box]:
@@ -45,12 +44,20 @@ def params(method: MethodInfo, form: Form) -> dict[str, object]:
     return {box.param: box.value(text) for box, text in filled if text}
 
 
+def _parsed(text: str) -> object:
+    with suppress(orjson.JSONDecodeError):
+        return orjson.loads(text)
+    return text
+
+
 def _choices(kind: dict[str, Any]) -> list[str]:
     allowed = [True, False] if kind.get("type") == "boolean" else kind.get("enum", [])
     return list(map(_written, allowed))
 
 
 def _written(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_written, value))
     return (
         "" if value is None else value if isinstance(value, str) else orjson.dumps(value).decode()
     )

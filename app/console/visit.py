@@ -1,6 +1,7 @@
 """Who is looking at a page, and whether a form really comes from one of ours."""
 
 import hmac
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Annotated
 from urllib.parse import urlencode
@@ -14,10 +15,11 @@ from app.console.rendering import redirect, render
 from app.console.security import SESSION_COOKIE, csrf_token
 from app.db.paging import Paging
 from app.db.stations import Station
-from app.errors import Forbidden, Unauthenticated
+from app.errors import Forbidden, Invalid, Unauthenticated
 from app.formats.messages import ID_PATTERN
 from app.services import sessions, stations
 from app.services.access import Caller
+from app.uploads import Received, receive
 
 Name = Annotated[str, Path(pattern=ID_PATTERN)]
 Number = Annotated[int, Path(ge=1, lt=2**31)]
@@ -25,7 +27,7 @@ NameFilter = Annotated[str, Query(pattern=f"^$|{ID_PATTERN}")]
 Form = ImmutableMultiDict[str, str]
 
 EVERYTHING = Paging(100_000)
-_ID = TypeAdapter(stations.Id)
+checked_id = TypeAdapter(stations.Id).validate_python
 
 
 class SignInFirst(Unauthenticated):
@@ -56,21 +58,26 @@ class Visit:
         """These boxes, with None for an empty one."""
         return {name: self.form.get(name) for name in names}
 
-    def named(self, box: str) -> str:
-        """The id in this box."""
-        return _ID.validate_python(self.form.get(box))
+    def uploads(self) -> AbstractAsyncContextManager[Received]:
+        """An upload's files and boxes. Authorise the visitor first."""
+        if _is_plain_form(self.request):
+            raise Invalid("The form came without its files. Reload the page.")
+        return receive(self.request)
 
     def stations(self) -> list[Station]:
         """All that the visitor reaches."""
         return stations.browse(self.caller, EVERYTHING).items
 
 
+def _is_plain_form(request: Request) -> bool:
+    return request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
+
+
 async def checked_form(request: Request) -> Form:
     """A request's form, once it has shown the token that only our own pages hold."""
     if request.method != "POST":
         return Form()
-    sent = request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
-    boxes = (await request.form()).multi_items() if sent else []
+    boxes = (await request.form()).multi_items() if _is_plain_form(request) else []
     form = Form([(name, text) for name, value in boxes if (text := str(value).strip())])
     shown = request.headers.get("x-csrf-token") or form.get("csrf", "")
     cookie = request.cookies.get(SESSION_COOKIE)

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache
 from zoneinfo import available_timezones
 
 from markupsafe import Markup, escape
 
+from app.calibration.dataset_report import Period
 from app.calibration.zones import DAY, HOUR, zone
 from app.db.stations import Station
 from app.db.tables import now
@@ -60,6 +61,8 @@ TONES = {
     **dict.fromkeys(("missed", "failed", "check sensor"), "bad"),
 }
 
+_MANAGED = re.compile(r" (?:with|to) POST /v1/stations/([\w.:-]+)/(?:reference|collocations)\.")
+_ROUTED = re.compile(r"(?<=\.) [^.]* with (?:PUT|POST) /v1/\S+")
 _SPANS = {"year": 365 * DAY, "month": 30 * DAY, "day": DAY, "hour": HOUR, "minute": 60}
 
 
@@ -79,8 +82,16 @@ def day(time: datetime | None, timezone: str = "UTC") -> str:
     return f"{time.astimezone(zone(timezone)):%d %b %Y}".lstrip("0") if time else ABSENT
 
 
+def days(period: Period, timezone: str) -> str:
+    last = period.end - timedelta(seconds=1)
+    return f"{day(period.start, timezone)} to {day(last, timezone)}"
+
+
 def minute(time: datetime, timezone: str = "UTC") -> str:
-    return f"{day(time, timezone)}, {time.astimezone(zone(timezone)):%H:%M %Z}"
+    # An offset, since a name such as CST stands for several
+    local = time.astimezone(zone(timezone))
+    offset = local.isoformat()[-6:].replace("+00:00", "").replace("-", "−")
+    return f"{day(time, timezone)}, {local:%H:%M} UTC{offset}"
 
 
 def age(time: datetime | None) -> str:
@@ -106,8 +117,9 @@ def label(name: str) -> str:
 
 
 def prose(message: str) -> Markup:
-    """A service's message, with what it put in backticks set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
+    """A service's message, with backticks set as code and without the API's routes."""
+    html = _MANAGED.sub(r' under <a href="/stations/\1/manage">Manage</a>.', str(escape(message)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", _ROUTED.sub("", html)))
 
 
 def plain(value: object) -> str:
@@ -154,7 +166,5 @@ def zone_names() -> list[str]:
     return ["UTC", *sorted(name for name in available_timezones() if "/" in name)]
 
 
-FILTERS: dict[str, Callable[..., str]] = {
-    show.__name__: show
-    for show in (number, percent, counted, day, minute, age, ago, label, prose, plain, some)
-}
+_FILTERS = number, percent, counted, day, days, minute, age, ago, label, prose, plain, some
+FILTERS: dict[str, Callable[..., str]] = {show.__name__: show for show in _FILTERS}

@@ -105,6 +105,7 @@ def refuses_every_change(visitor, things):
     form = {"station": "puli", "sensor": "a1", "id": "a2", "role": "admin", "version": 1}
     form |= {"every": "daily", "months": 1, "method": "linear", "methods": "linear"}
     form |= {"datasets": things["dataset"], "from": "2023-01-01", "reason": "none"}
+    form |= {"new_station": "puli", "station_zone": "UTC"}
     for path in set(paths("POST", **things)) - {"/sign-out", "/correct", "/upload", "/sensor-list"}:
         assert visitor.submit(path, form).status_code == 403, path
     for path in ("/upload", "/sensor-list"):
@@ -136,6 +137,11 @@ def test_errors_are_pages_and_the_api_keeps_its_own(admin, visitor):
     assert "role" in text(visitor.submit("/keys", {"role": "king"}), 422)
     assert admin.get("/v1/nothing").headers["content-type"] == "application/problem+json"
     assert not {"/", "/keys", "/upload"} & ok(admin.get("/openapi.json"))["paths"].keys()
+
+
+def test_an_empty_form_is_never_a_server_error(visitor, things):
+    for path in sorted(set(paths("POST", **things)) - {"/sign-out"}):
+        assert visitor.submit(path).status_code < 500, path
 
 
 def test_pages_allow_no_inline_code_and_are_not_kept(visitor):

@@ -93,7 +93,7 @@ def test_forms_refuse_in_place_and_jobs_cancel_and_versions_roll_back(admin, pag
     expect(page.get_by_text("This job was cancelled.")).to_be_visible()
 
     page.goto("/stations/puli")
-    press(page, "Roll back to this")
+    press(page, "Roll back")
     expect(page.get_by_role("status")).to_have_text("Version 1 is now active.")
     assert ok(admin.get("/v1/stations/puli"))["active_version"] == 1
 

@@ -6,7 +6,7 @@ import pytest
 from app.calibration.simulation import simulate
 from tests.client import ok, run_jobs
 from tests.console.visitor import collocation, text
-from tests.stored import send_readings
+from tests.stored import collocate, send_readings
 
 NEW = {"new_station": "puli", "station_zone": "UTC"}
 
@@ -71,6 +71,26 @@ def test_a_row_of_a_comparison_can_be_trained(admin, visitor):
     row = next(row for row in rows if "quadratic" in row)
     finished(visitor, visitor.submit(f"{table.url.path}/train", {"row": row}))
     assert ok(admin.get("/v1/stations/puli/models/1"))["method"] == "quadratic"
+
+
+def test_a_transfer_shows_each_sensor(admin, visitor):
+    admin.station()
+    sensor, reference = collocation()
+    files = [("sensor", (f"{unit}.csv", sensor)) for unit in ("north", "south")]
+    files.append(("reference", ("monitor.csv", reference)))
+    dataset = ok(admin.post("/v1/stations/puli/datasets", files=files))["id"]
+    form = {"datasets": dataset, "methods": "linear", "transfer": "yes"}
+    table = text(finished(visitor, visitor.submit("/stations/puli/compare", form)))
+    assert "Method north south Raw sensor" in table
+
+
+def test_a_job_that_makes_no_version_says_why(admin, visitor):
+    admin.station()
+    form = {"datasets": admin.dataset(), "from": "2030-01-01"}
+    failed = text(finished(visitor, visitor.submit("/stations/puli/train", form)))
+    assert "No pairs lie between" in failed
+    assert "No new version" in text(finished(visitor, visitor.submit("/stations/puli/retrain")))
+    assert "Failed" in text(visitor.get("/jobs"))
 
 
 def test_a_corrected_file_is_the_apis_own_answer(admin, visitor):
@@ -144,3 +164,23 @@ def test_a_period_is_left_out_and_put_back(admin, visitor):
     assert "marked invalid" in text(marked)
     lift = re.search(r'action="(\S+/lift)"', marked.text)[1]
     assert "marked invalid" not in text(visitor.submit(lift))
+
+
+def test_a_station_without_files_takes_another_stations_model(admin, visitor):
+    admin.station("taichung")
+    admin.preset("taichung")
+    assert "Use a published correction" in text(visitor.submit("/stations", NEW))
+    artifact = visitor.get("/stations/taichung/models/1/artifact").content
+    sent = visitor.upload("/stations/puli/models", {}, file=("model.json", artifact))
+    assert "0.524" in text(visitor.get(sent.headers["location"]))
+    visitor.submit("/stations/puli/active-model", {"version": 1})
+    key = visitor.submit("/keys", {"role": "ingest", "station": "puli"})
+    assert '"pm2_5_cf1": 18.4' in text(key)
+
+
+def test_health_points_to_a_page_and_not_to_a_route(admin, visitor):
+    admin.station()
+    admin.preset()
+    collocate(admin)
+    assert "Send them under Manage" in text(visitor.get("/stations/puli"))
+    assert "/v1/" not in text(visitor.get("/stations/nowhere"), 404)

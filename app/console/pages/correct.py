@@ -14,7 +14,7 @@ from app.errors import Invalid
 from app.formats.options import ReadOptions
 from app.services import calibrate
 from app.services.stations import Id
-from app.uploads import MAX_UPLOAD_BYTES, Received, Spool, receive
+from app.uploads import MAX_UPLOAD_BYTES, Received, Spool
 
 router = APIRouter()
 
@@ -38,7 +38,7 @@ def correction_form(
 
 @router.post("/correct", max_body_size=MAX_UPLOAD_BYTES)
 async def correct(visit: Visitor) -> Response:
-    async with receive(visit.request) as received:
+    async with visit.uploads() as received:
         return await run_in_threadpool(_correct, visit, received)
 
 

@@ -1,8 +1,9 @@
 from fastapi import APIRouter, Response
 
+from app.calibration.channels import PRIMARY
 from app.console.visit import NameFilter, Number, Visitor
 from app.db.paging import Paging
-from app.services import keys
+from app.services import in_service, keys
 from app.services.keys import KeyRequest
 
 router = APIRouter()
@@ -19,7 +20,10 @@ def list_keys(visit: Visitor, station: NameFilter = "", cursor: str | None = Non
 @router.post("/keys")
 def make_key(visit: Visitor) -> Response:
     request = KeyRequest.model_validate(visit.fields("role", "station", "name"))
-    return visit.page("new_key.html", key=keys.create(visit.caller, request))
+    serving = in_service.by_station(visit.caller, request.station).values()
+    read = (name for version in serving for name in version.inputs if name in PRIMARY)
+    made = keys.create(visit.caller, request)
+    return visit.page("new_key.html", key=made, channel=next(read, PRIMARY[0]))
 
 
 @router.post("/keys/{key}/revoke")

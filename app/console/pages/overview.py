@@ -3,7 +3,7 @@ from fastapi import APIRouter, Response
 from app.calibration.health import VERDICTS
 from app.console.visit import EVERYTHING, Visitor
 from app.db.paging import Paging
-from app.services import health, latest, registry
+from app.services import health, in_service, latest
 
 router = APIRouter()
 
@@ -21,7 +21,7 @@ def overview(visit: Visitor) -> Response:
         "overview.html",
         stations=stations,
         health=reports,
-        active={s.id: registry.active(caller, s.id) for s in stations if s.active_version},
+        active=in_service.by_station(caller),
         sensors=values.to_dicts(),
         more=more,
     )

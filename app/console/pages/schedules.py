@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 from starlette.concurrency import run_in_threadpool
 
 from app.console import questions
-from app.console.visit import EVERYTHING, Name, Number, Visitor
+from app.console.visit import EVERYTHING, Name, Number, Visitor, checked_id
 from app.db.tables import now
 from app.errors import Invalid
 from app.formats.options import ReadOptions
@@ -13,7 +13,7 @@ from app.services.collocations import CollocationRequest
 from app.services.periods import Period
 from app.services.retraining import RetrainingRequest
 from app.services.schedules import ScheduleRequest
-from app.uploads import MAX_UPLOAD_BYTES, receive
+from app.uploads import MAX_UPLOAD_BYTES
 
 router = APIRouter()
 
@@ -27,7 +27,7 @@ def list_schedules(visit: Visitor) -> Response:
 
 @router.post("/schedules")
 def set_schedule(visit: Visitor) -> Response:
-    caller, station = visit.caller, visit.named("station")
+    caller, station = visit.caller, checked_id(visit.form.get("station"))
     asked: dict[str, object] = {**visit.fields("every", "months", "method", "delay_hours")}
     # The form has no boxes for a method's settings, and must not drop those set through the API.
     if (before := schedules.find(caller, station)) and before.method == asked["method"]:
@@ -51,7 +51,7 @@ def retrain_now(visit: Visitor, station: Name) -> Response:
 @router.post("/stations/{station}/reference", max_body_size=MAX_UPLOAD_BYTES)
 async def add_reference(visit: Visitor, station: Name) -> Response:
     visit.caller.needs_at(station, "admin")
-    async with receive(visit.request) as received:
+    async with visit.uploads() as received:
         try:
             options = received.options(ReadOptions())
             fed = await run_in_threadpool(

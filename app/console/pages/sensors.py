@@ -7,7 +7,7 @@ from starlette.concurrency import run_in_threadpool
 
 from app.calibration.channels import PRIMARY
 from app.console import charts, questions
-from app.console.visit import EVERYTHING, Name, NameFilter, Number, Visitor
+from app.console.visit import EVERYTHING, Name, NameFilter, Number, Visitor, checked_id
 from app.db.paging import Paging
 from app.db.tables import now
 from app.errors import Conflict, Invalid
@@ -27,7 +27,7 @@ from app.services.invalid_periods import MarkRequest
 from app.services.periods import Period
 from app.services.sensors import SensorRequest
 from app.services.series import View
-from app.uploads import MAX_UPLOAD_BYTES, receive
+from app.uploads import MAX_UPLOAD_BYTES
 
 router = APIRouter()
 
@@ -90,7 +90,7 @@ def show_sensor(
 
 @router.post("/sensors")
 def register_sensor(visit: Visitor) -> Response:
-    sensor = visit.named("id")
+    sensor = checked_id(visit.form.get("id"))
     if any(one.id == sensor for one in sensors.browse(visit.caller, EVERYTHING).items):
         raise Conflict(f"There is a sensor {sensor} already. Change it on its own page.")
     request = SensorRequest.model_validate(visit.fields("station", "name"))
@@ -101,7 +101,7 @@ def register_sensor(visit: Visitor) -> Response:
 @router.post("/sensor-list", max_body_size=MAX_UPLOAD_BYTES)
 async def register_list(visit: Visitor) -> Response:
     visit.caller.needs("admin")
-    async with receive(visit.request) as received:
+    async with visit.uploads() as received:
         done = await run_in_threadpool(sensor_lists.register, visit.caller, received.only())
     counts = f"{done.registered:,} registered, {done.changed:,} changed"
     return visit.go("/sensors", f"Sensors: {counts}, {done.unchanged:,} unchanged.")
@@ -141,7 +141,7 @@ def lift_mark(visit: Visitor, sensor: Name, number: Number) -> Response:
 @router.post("/stations/{station}/import", max_body_size=MAX_UPLOAD_BYTES)
 async def import_readings(visit: Visitor, station: Name) -> Response:
     visit.caller.needs_at(station, "admin")
-    async with receive(visit.request) as received:
+    async with visit.uploads() as received:
         try:
             options = received.options(ReadOptions())
             job = await run_in_threadpool(

@@ -1,5 +1,6 @@
 from fastapi import APIRouter, Response
 
+from app.console.new_station import NewStation
 from app.console.visit import EVERYTHING, Name, Visitor
 from app.db.paging import Paging
 from app.services import (
@@ -20,6 +21,19 @@ from app.services.stations import StationRequest
 router = APIRouter()
 
 SENSORS = 25
+
+
+@router.get("/stations")
+def station_form(visit: Visitor) -> Response:
+    visit.caller.needs("admin")
+    return visit.page("new_station.html")
+
+
+@router.post("/stations")
+def add_station(visit: Visitor) -> Response:
+    new = NewStation.model_validate(visit.fields(*NewStation.model_fields))
+    new.make(visit.caller)
+    return visit.go(f"/stations/{new.new_station}", "The station is added.")
 
 
 @router.get("/stations/{station}")

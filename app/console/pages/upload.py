@@ -1,23 +1,20 @@
 """The browser keeps the files and the answers, and sends them all again at each step."""
 
-from typing import Literal
-
 from fastapi import APIRouter, Response
 from starlette.concurrency import run_in_threadpool
 
 from app.calibration.pairing import pair
-from app.calibration.zones import ZoneName
 from app.console import questions
+from app.console.new_station import NewStation
 from app.console.questions import READING, Question
-from app.console.visit import EVERYTHING, NameFilter, Visit, Visitor
-from app.db.tables import Label, Request
-from app.errors import Ambiguous, Conflict, Invalid
-from app.services import datasets, stations, training
+from app.console.visit import NameFilter, Visit, Visitor, checked_id
+from app.errors import Ambiguous, Invalid
+from app.services import datasets, training
 from app.services.dataset_files import Rows, read_uploads
 from app.services.dataset_options import UploadOptions
-from app.services.stations import Id, StationRequest
+from app.services.datasets import Made
 from app.services.training import TrainingRequest
-from app.uploads import MAX_UPLOAD_BYTES, Received, receive
+from app.uploads import MAX_UPLOAD_BYTES, Received
 
 router = APIRouter()
 
@@ -30,17 +27,6 @@ _OPTIONS = {
 _MOST_NAMED = 12
 
 
-class Steps(Request):
-    """The form's boxes that are no option for reading or pairing."""
-
-    csrf: str = ""
-    station: Id | None = None
-    new_station: Id | None = None
-    station_name: Label | None = None
-    station_zone: ZoneName | None = None
-    then: Literal["review", "save", "train"] = "review"  # the button that was pressed
-
-
 @router.get("/upload")
 def upload_form(visit: Visitor, station: NameFilter = "") -> Response:
     visit.caller.needs("admin")
@@ -50,14 +36,22 @@ def upload_form(visit: Visitor, station: NameFilter = "") -> Response:
 @router.post("/upload", max_body_size=MAX_UPLOAD_BYTES)
 async def upload(visit: Visitor) -> Response:
     visit.caller.needs("admin")
-    async with receive(visit.request) as received:
+    async with visit.uploads() as received:
         return await run_in_threadpool(_take, visit, received)
 
 
 def _take(visit: Visit, received: Received) -> Response:
-    given = {name: text.strip() for name, text in received.fields.items()}
-    steps = Steps.model_validate({x: given.pop(x) for x in Steps.model_fields if x in given})
-    station, timezone = _station(visit, steps)
+    caller = visit.caller
+    given = {name: text.strip() for name, text in received.fields.items() if name != "csrf"}
+    pressed, chosen = given.pop("then", None), given.pop("station", None)
+    described = {name: given.pop(name) for name in NewStation.model_fields if name in given}
+    if new := None if chosen else NewStation.model_validate(described):
+        new.check(caller)
+        station, timezone = new.new_station, new.station_zone
+    else:
+        station = checked_id(chosen)
+        timezone = datasets.station_for(caller, station).timezone
+
     rows, question, refusal, pairs, report = Rows(()), None, None, None, None
     try:
         options = _options(given)
@@ -67,10 +61,12 @@ def _take(visit: Visit, received: Received) -> Response:
         question = Question.of(error, received.files)
     except Invalid as error:
         refusal = str(error)
-    if report and steps.then != "review":
-        return _keep(visit, steps, station, rows, options)
-    named = dict.fromkeys(file.name for file in rows.files if file.side != "reference")
-    ids = [f"files.{name}.sensor" for name in named if len(named) <= _MOST_NAMED]
+
+    if report and pressed:
+        if new:
+            new.make(caller)
+        made = datasets.store(caller.actor, datasets.station_for(caller, station), rows, options)
+        return _train(visit, made) if pressed == "train" else _show(visit, made)
     return visit.page(
         "review.html",
         files=rows.files,
@@ -79,26 +75,8 @@ def _take(visit: Visit, received: Received) -> Response:
         pairs=pairs,
         report=report,
         timezone=timezone,
-        groups=questions.boxes(
-            _OPTIONS | {"The id that each sensor posts with": ids}, given, question
-        ),
+        groups=questions.boxes(_OPTIONS | _naming(rows), given, question),
     )
-
-
-def _station(visit: Visit, steps: Steps) -> tuple[str, str]:
-    """Its id and its zone. A new one is made only once there is a dataset for it."""
-    if steps.station:
-        return steps.station, datasets.station_for(visit.caller, steps.station).timezone
-    if not (steps.new_station and steps.station_zone):
-        raise Invalid("Choose a station, or give a new one's id and time zone.")
-    visit.caller.needs_at(steps.new_station, "admin")
-    for known in stations.browse(visit.caller, EVERYTHING, retired=True).items:
-        if known.id == steps.new_station and known.timezone != steps.station_zone:
-            raise Conflict(
-                f"The station {known.id} exists already, in the zone {known.timezone}. "
-                "Choose it from the list, or give the new one another id."
-            )
-    return steps.new_station, steps.station_zone
 
 
 def _options(given: dict[str, str]) -> UploadOptions:
@@ -108,14 +86,18 @@ def _options(given: dict[str, str]) -> UploadOptions:
     )
 
 
-def _keep(visit: Visit, steps: Steps, station: str, rows: Rows, options: UploadOptions) -> Response:
-    caller = visit.caller
-    if not steps.station:
-        named = {"name": steps.station_name} if steps.station_name else {}
-        stations.put(caller, station, StationRequest(timezone=steps.station_zone, **named))
-    made = datasets.store(caller.actor, datasets.station_for(caller, station), rows, options)
-    if steps.then == "train":
-        job = training.submit(caller, station, TrainingRequest(datasets=[made.dataset.id]))
-        return visit.go(f"/jobs/{job.id}")
+def _naming(rows: Rows) -> dict[str, list[str]]:
+    """A unit's gain applies only to readings that come with its id."""
+    names = dict.fromkeys(file.name for file in rows.files if file.side != "reference")
+    options = [f"files.{name}.sensor" for name in names] if len(names) <= _MOST_NAMED else []
+    return {"The id that each sensor posts with": options}
+
+
+def _train(visit: Visit, made: Made) -> Response:
+    request = TrainingRequest(datasets=[made.dataset.id])
+    return visit.go(f"/jobs/{training.submit(visit.caller, made.dataset.station, request).id}")
+
+
+def _show(visit: Visit, made: Made) -> Response:
     notice = "The dataset is saved." if made.new else "The station had these very pairs already."
     return visit.go(f"/datasets/{made.dataset.id}", notice)

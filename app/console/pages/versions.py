@@ -2,13 +2,17 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from markupsafe import Markup
+from starlette.concurrency import run_in_threadpool
 
 from app.console.assets import asset
 from app.console.rendering import download
 from app.console.security import PLOTLY_STYLE, hashed
 from app.console.visit import EVERYTHING, Name, Number, Visit, Visitor
 from app.db.tables import now
-from app.services import datasets, registry, stations
+from app.formats import limits
+from app.formats.archives import beginning
+from app.formats.writer import Format
+from app.services import artifacts, datasets, registry, stations
 from app.services.registry import ActivationRequest
 
 router = APIRouter()
@@ -36,6 +40,22 @@ def download_report(visit: Visitor, station: Name, version: Number) -> Response:
         "report.html", styles=styles, scripts=scripts, policy=policy, today=now(), **findings
     )
     return download(page, f"{station}-version-{version}-report.html")
+
+
+@router.get("/stations/{station}/models/{version}/artifact")
+def download_artifact(visit: Visitor, station: Name, version: Number) -> Response:
+    text = artifacts.download(visit.caller, station, version).model_dump_json()
+    return download(Response(text, media_type=Format.JSON), f"{station}-version-{version}.json")
+
+
+@router.post("/stations/{station}/models", max_body_size=limits.JSON_BYTES)
+async def import_artifact(visit: Visitor, station: Name) -> Response:
+    visit.caller.needs_at(station, "admin")
+    async with visit.uploads() as received:
+        body = beginning(received.only().content, limits.JSON_BYTES)
+    made = await run_in_threadpool(artifacts.add, visit.caller, station, body)
+    notice = "The model is imported. It serves once you activate it."
+    return visit.go(f"/stations/{station}/models/{made.version}", notice)
 
 
 @router.get("/stations/{station}/side-by-side")

@@ -28,6 +28,7 @@ for (const zone of document.querySelectorAll(".drop")) {
   const hold = (files) => {
     const unique = new Map(files.map((file) => [`${file.name}/${file.size}`, file]));
     held = [...unique.values()].slice(input.multiple ? 0 : -1);
+    held.sort((a, b) => a.name.localeCompare(b.name));
     const list = new DataTransfer();
     for (const file of held) list.items.add(file);
     input.files = list.files;

@@ -26,6 +26,7 @@ function send(form, button) {
   };
   form.ariaBusy = "true";
   form.querySelector(".refusal").replaceChildren();
+  form.querySelector(".saved")?.setAttribute("hidden", "");
   show("Uploading…", 0);
   busy?.scrollIntoView({ block: "nearest" });
   request.send(form.enctype === "multipart/form-data" ? data : new URLSearchParams(data));
@@ -58,6 +59,7 @@ function save(content, name, form) {
   const saved = form.querySelector(".saved");
   const link = saved.querySelector("a");
   Object.assign(link, { href: URL.createObjectURL(content), download: name, textContent: name });
+  form.querySelector(".outcome > .note")?.remove();
   saved.hidden = false;
   link.click();
 }
