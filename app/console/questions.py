@@ -1,11 +1,12 @@
 """What a user can say about files, as boxes; and an ambiguity, as a question."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from fastapi import Response
+from starlette.concurrency import run_in_threadpool
 
 from app.console.samples import Sample, sample
 from app.console.visit import Visit
@@ -107,14 +108,28 @@ def boxes(
     }
 
 
-def ask(visit: Visit, received: Received, error: Invalid, shown: Sequence[str] = ()) -> Response:
-    """Why files of one kind could not be read. The form has the options `shown` already."""
+async def settle(
+    visit: Visit, use: Callable[[Received, ReadOptions], Response], shown: Sequence[str] = ()
+) -> Response:
+    """What `use` makes of an upload, or a question about it. The form has the options `shown`."""
+
+    def attempt(received: Received) -> Response:
+        try:
+            return use(received, received.options(ReadOptions()))
+        except Invalid as error:
+            return _ask(visit, received, error, shown)
+
+    async with visit.uploads() as received:
+        return await run_in_threadpool(attempt, received)
+
+
+def _ask(visit: Visit, received: Received, error: Invalid, shown: Sequence[str]) -> Response:
     question = Question.of(error, received.files) if isinstance(error, Ambiguous) else None
     if question and question.option in shown:
         question = None
     options = ReadOptions.model_fields.keys() - shown
     given = {name: text for name, text in received.fields.items() if name in options}
-    groups = boxes({"Options": READING}, given, question)
+    groups = boxes({"Options": [x for x in READING if x in options]}, given, question)
     return visit.page("unread.html", question=question, refusal=str(error), groups=groups)
 
 

@@ -1,4 +1,4 @@
-"""The top of an uploaded file, to show beside a question about it."""
+"""The top of an uploaded file, before it is known how to read the rest."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from app.errors import PmcalError
 from app.formats.archives import files
-from app.formats.header import find_header
+from app.formats.header import Header, find_header
 from app.formats.options import ReadOptions
+from app.services import layouts
 from app.services.files import Upload
 
 ROWS, COLUMNS = 4, 40
@@ -18,16 +19,22 @@ class Sample:
     name: str
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
+    names_sensors: bool
 
 
-def sample(uploads: Sequence[Upload], refusal: str) -> Sample | None:
+def sample(uploads: Sequence[Upload], refusal: str = "") -> Sample | None:
     """Of the file that the refusal names, or else of the first."""
     named = [upload for upload in uploads if refusal.startswith(f"{upload.name}: ")]
+    saved = layouts.saved()
     for upload in (named or uploads)[:1]:
         with suppress(PmcalError):  # the question can be answered without
             for name, content in files(upload.content, upload.name):
                 if not named or f"{name}: " in refusal:
-                    header = find_header(content, ReadOptions(), ())
-                    rows = header.sheet.head[header.row + 1 :][:ROWS]
-                    return Sample(name, header.names[:COLUMNS], [x[:COLUMNS] for x in rows])
+                    return _top(name, find_header(content, ReadOptions(), saved))
     return None
+
+
+def _top(name: str, header: Header) -> Sample:
+    rows = [row[:COLUMNS] for row in header.sheet.head[header.row + 1 :][:ROWS]]
+    names_sensors = header.first(header.layout.sensor) is not None
+    return Sample(name, header.names[:COLUMNS], rows, names_sensors)

@@ -18,7 +18,9 @@ class InService(Record):
 
 
 def by_station(db: Connection, only: str | None) -> dict[str, InService]:
-    query = select(versions.c[*InService.model_fields]).join_from(versions, stations)
-    query = query.where(stations.c.active_version == versions.c.version)
+    query = select(*(versions.c[name] for name in InService.model_fields))
+    query = query.join_from(versions, stations).where(
+        stations.c.active_version == versions.c.version
+    )
     rows = db.execute(query.where(stations.c.id == only) if only else query)
     return {row.station: InService.model_validate(row) for row in rows}

@@ -76,7 +76,7 @@ def test_a_row_of_a_comparison_can_be_trained(admin, visitor):
 def test_a_transfer_shows_each_sensor(admin, visitor):
     admin.station()
     sensor, reference = collocation()
-    files = [("sensor", (f"{unit}.csv", sensor)) for unit in ("north", "south")]
+    files = [(f"sensor:{unit}", (f"{unit}.csv", sensor)) for unit in ("north", "south")]
     files.append(("reference", ("monitor.csv", reference)))
     dataset = ok(admin.post("/v1/stations/puli/datasets", files=files))["id"]
     form = {"datasets": dataset, "methods": "linear", "transfer": "yes"}
@@ -101,6 +101,20 @@ def test_a_corrected_file_is_the_apis_own_answer(admin, visitor):
     assert reply.content == admin.post("/v1/stations/puli/calibrate", content=table).content
     assert b"53.84" in reply.content
     assert reply.headers["content-disposition"].endswith("%E5%9F%94%E9%87%8C-calibrated.csv")
+
+
+def test_a_file_that_names_no_sensor_gets_the_gain_of_its_own_name(admin, visitor):
+    admin.station("taichung")
+    admin.preset("taichung")
+    artifact = ok(admin.get("/v1/stations/taichung/models/1/artifact")) | {"gains": {"north": 2}}
+    ok(admin.post("/v1/stations/taichung/models", json=artifact))
+
+    def corrected(heading="", cell=""):
+        table = f"time,pm2_5_cf1,humidity{heading}\n2024-01-01T00:00:00Z,50,50{cell}\n"
+        return visitor.upload("/correct", {"model": "taichung/2"}, file=("north.csv", table)).text
+
+    assert "53.84" in corrected()
+    assert "unit_unknown" in corrected(",sensor", ",south")
 
 
 def test_saving_a_schedule_keeps_its_methods_params(admin, visitor):

@@ -1,16 +1,16 @@
 from contextlib import ExitStack
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
-from starlette.concurrency import run_in_threadpool
 
 from app.console import questions
 from app.console.rendering import download
+from app.console.samples import sample
 from app.console.visit import NameFilter, Visit, Visitor
 from app.db.tables import Request
-from app.errors import Invalid
 from app.formats.options import ReadOptions
 from app.services import calibrate
 from app.services.stations import Id
@@ -38,23 +38,21 @@ def correction_form(
 
 @router.post("/correct", max_body_size=MAX_UPLOAD_BYTES)
 async def correct(visit: Visitor) -> Response:
-    async with visit.uploads() as received:
-        return await run_in_threadpool(_correct, visit, received)
+    return await questions.settle(visit, partial(_correct, visit), shown=["sensor", "timezone"])
 
 
-def _correct(visit: Visit, received: Received) -> Response:
+def _correct(visit: Visit, received: Received, options: ReadOptions) -> Response:
     station, _, version = received.fields.get("model", "").partition("/")
     chosen = Chosen.model_validate({"station": station, "version": version})
     model = calibrate.model_for(visit.caller, chosen.station, chosen.version)
     upload = received.only()
-    # In training, a file that named no sensor gave its own name to one.
-    stem, units = PurePosixPath(upload.name).stem, model.artifact.gains if model.artifact else {}
+    stem, top = PurePosixPath(upload.name).stem, sample([upload])
+    # In training too, a file that names no sensor gives its own name to one.
+    unnamed = top and not top.names_sensors and not options.sensor
+    if unnamed and model.artifact and stem in model.artifact.gains:
+        options = options.model_copy(update={"sensor": stem})
     with ExitStack() as unless_sent:
         out = unless_sent.enter_context(Spool())
-        try:
-            options = received.options(ReadOptions(sensor=stem if stem in units else None))
-            kind = calibrate.calibrate_upload(model, upload.content, options, out)
-        except Invalid as error:
-            return questions.ask(visit, received, error, shown=("sensor",))
+        kind = calibrate.calibrate_upload(model, upload.content, options, out)
         unless_sent.pop_all()
     return download(out.response(kind), f"{stem}-calibrated.{kind.name.lower()}")

@@ -1,19 +1,17 @@
 """Retraining by itself, and what that needs: reference values and collocated sensors."""
 
 from fastapi import APIRouter, Response
-from starlette.concurrency import run_in_threadpool
 
 from app.console import questions
 from app.console.visit import EVERYTHING, Name, Number, Visitor, checked_id
 from app.db.tables import now
-from app.errors import Invalid
 from app.formats.options import ReadOptions
 from app.services import collocations, reference, retraining, schedules
 from app.services.collocations import CollocationRequest
 from app.services.periods import Period
 from app.services.retraining import RetrainingRequest
 from app.services.schedules import ScheduleRequest
-from app.uploads import MAX_UPLOAD_BYTES
+from app.uploads import MAX_UPLOAD_BYTES, Received
 
 router = APIRouter()
 
@@ -51,16 +49,13 @@ def retrain_now(visit: Visitor, station: Name) -> Response:
 @router.post("/stations/{station}/reference", max_body_size=MAX_UPLOAD_BYTES)
 async def add_reference(visit: Visitor, station: Name) -> Response:
     visit.caller.needs_at(station, "admin")
-    async with visit.uploads() as received:
-        try:
-            options = received.options(ReadOptions())
-            fed = await run_in_threadpool(
-                reference.feed, visit.caller, station, received.files, options
-            )
-        except Invalid as error:
-            return questions.ask(visit, received, error)
-    notice = f"Reference values: {fed.added:,} added, {fed.revised:,} revised"
-    return visit.go(f"/stations/{station}/manage", f"{notice}, {fed.withdrawn:,} withdrawn.")
+
+    def feed(received: Received, options: ReadOptions) -> Response:
+        fed = reference.feed(visit.caller, station, received.files, options)
+        counts = f"{fed.added:,} added, {fed.revised:,} revised, {fed.withdrawn:,} withdrawn"
+        return visit.go(f"/stations/{station}/manage", f"Reference values: {counts}.")
+
+    return await questions.settle(visit, feed)
 
 
 @router.post("/stations/{station}/collocations")

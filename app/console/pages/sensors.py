@@ -27,7 +27,7 @@ from app.services.invalid_periods import MarkRequest
 from app.services.periods import Period
 from app.services.sensors import SensorRequest
 from app.services.series import View
-from app.uploads import MAX_UPLOAD_BYTES
+from app.uploads import MAX_UPLOAD_BYTES, Received
 
 router = APIRouter()
 
@@ -141,12 +141,9 @@ def lift_mark(visit: Visitor, sensor: Name, number: Number) -> Response:
 @router.post("/stations/{station}/import", max_body_size=MAX_UPLOAD_BYTES)
 async def import_readings(visit: Visitor, station: Name) -> Response:
     visit.caller.needs_at(station, "admin")
-    async with visit.uploads() as received:
-        try:
-            options = received.options(ReadOptions())
-            job = await run_in_threadpool(
-                imports.submit, visit.caller, station, received.files, options
-            )
-        except Invalid as error:
-            return questions.ask(visit, received, error, shown=("sensor",))
-    return visit.go(f"/jobs/{job.id}")
+
+    def submit(received: Received, options: ReadOptions) -> Response:
+        job = imports.submit(visit.caller, station, received.files, options)
+        return visit.go(f"/jobs/{job.id}")
+
+    return await questions.settle(visit, submit, shown=["sensor"])
