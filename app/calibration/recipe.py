@@ -1,11 +1,12 @@
 """Everything but the data that decides a fit."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import ValidationError
 
+from app.calibration.artifact import Artifact
 from app.calibration.methods import METHODS
 from app.calibration.methods.contract import Method, Settings
 from app.errors import Invalid
@@ -28,6 +29,10 @@ class Recipe:
             return cls(name, METHODS[name].settings.model_validate(params), timezone, seed)
         except ValidationError as error:
             raise Invalid.because(error, f"The params of {name}") from None
+
+    def after(self, active: Artifact) -> "Recipe":
+        """For a station with this model, whose absent units are to keep what it knows of them."""
+        return replace(self, earlier_gains=active.gains)
 
     @property
     def method(self) -> Method[Any]:
