@@ -10,6 +10,7 @@ setup: .venv/installed
 	test -x $(BIN)/uv || $(BIN)/pip install --quiet --constraint requirements.txt uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv \
 		--requirement requirements.txt --editable .
+	$(BIN)/python -m compileall -q app
 	touch $@
 
 demo: setup

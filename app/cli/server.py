@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
 from app import logs
 from app.cli import data_dir
@@ -16,6 +17,9 @@ from app.cli.supervisor import WorkerProcess, kept_running
 from app.db.private import PrivatePostgres
 from app.errors import Invalid, Unavailable
 from app.settings import Settings
+
+if TYPE_CHECKING:
+    import uvicorn
 
 
 def serve(settings: Settings, started: Callable[[], None] | None = None) -> None:
@@ -29,10 +33,12 @@ def serve(settings: Settings, started: Callable[[], None] | None = None) -> None
         if started is None:
             key_file = settings.data_dir / data_dir.KEY_FILE
             running.enter_context(announced(address(settings), key_file))
+        server = _api_server(settings)  # first, as the worker's start would slow it
         running.enter_context(kept_running(WorkerProcess(url), "The worker"))
+        print(f"pmcal is at {address(settings)}", flush=True)
         if started:
             started()  # its requests wait at the open port
-        _run_api(listener, settings)
+        server.run([listener])
 
 
 def api(settings: Settings) -> None:
@@ -41,7 +47,7 @@ def api(settings: Settings) -> None:
         _open_shared(settings)
         if settings.admin_key:
             _first_key(settings)
-        _run_api(listener, settings)
+        _api_server(settings).run([listener])
 
 
 def worker(settings: Settings, attached: bool) -> None:
@@ -157,7 +163,7 @@ def _first_key(settings: Settings) -> str | None:
     return keys.first_key(settings.admin_key.get_secret_value() if settings.admin_key else None)
 
 
-def _run_api(listener: socket.socket, settings: Settings) -> None:
+def _api_server(settings: Settings) -> "uvicorn.Server":
     import uvicorn
 
     from app.cli.site import build
@@ -172,5 +178,4 @@ def _run_api(listener: socket.socket, settings: Settings) -> None:
         timeout_keep_alive=75,
     )
     gc.freeze()  # what is imported stays, so collections need not walk it
-    print(f"pmcal is at {address(settings)}", flush=True)
-    uvicorn.Server(config).run([listener])
+    return uvicorn.Server(config)
