@@ -36,6 +36,7 @@ VERSION = {
     "created_at": "2025-01-06T08:00:00Z",
 }
 ACTIVATION = {"station": "puli", "version": 2, "previous_version": 3, "warnings": []}
+ACTIVATION |= {"backfill_job": None}
 
 
 @router.post(

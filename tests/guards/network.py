@@ -1,0 +1,152 @@
+"""One of every resource, and for each route of the OpenAPI document a request that works."""
+
+import json
+import re
+from dataclasses import dataclass, replace
+
+from sqlalchemy import text
+
+from app.api.application import build_api
+from app.api.routes.layouts import ASKED as LAYOUT
+from app.calibration.simulation import simulate
+from app.db.engine import transaction
+from app.db.tables import metadata
+from app.formats.writer import json_rows, readings_frame
+from tests.client import Client, ok, run_jobs
+
+DOCUMENT = build_api().openapi()
+JSON = "application/json"
+JANUARY_2024 = 1_704_067_200.0
+# The names that the examples use
+STATION, SENSOR, PLACE = "puli", "g7-014", "school"
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    path: str
+
+    def __str__(self):
+        return f"{self.method} {self.path}"
+
+    @property
+    def described(self):
+        return DOCUMENT["paths"][self.path][self.method.lower()]
+
+    @property
+    def example(self):
+        """The media type and the value of its request's example."""
+        content = self.described.get("requestBody", {}).get("content", {})
+        shown = ((kind, body["example"]) for kind, body in content.items() if "example" in body)
+        return next(shown, (None, None))
+
+
+def _turn(route):
+    """What reads comes first and what removes last, parts before their wholes."""
+    return (
+        ["GET", "POST", "PUT", "DELETE"].index(route.method),
+        -len(route.path.split("/")),
+        (route.path.startswith("/v1/stations")),
+    )
+
+
+ROUTES = sorted(
+    (Route(method.upper(), path) for path, item in DOCUMENT["paths"].items() for method in item),
+    key=_turn,
+)
+
+
+@dataclass(frozen=True)
+class Call:
+    method: str
+    path: str
+    query: dict
+    media_type: str | None
+    body: object
+
+    def send(self, client, **changes):
+        call = replace(self, **changes)
+        content = call.body
+        if content is not None and not isinstance(content, bytes):
+            content = json.dumps(content) if call.media_type == JSON else str(content)
+        headers = {"content-type": call.media_type} if call.media_type else {}
+        return client.request(
+            call.method, call.path, params=call.query or None, content=content, headers=headers
+        )
+
+
+class Network:
+    """The station of the examples, and another one that has nothing."""
+
+    def __init__(self, admin):
+        self.admin, at = admin, f"/v1/stations/{STATION}"
+        admin.station("elsewhere")
+        admin.station(STATION, "Asia/Taipei")
+        ok(admin.put(f"/v1/sensors/{SENSOR}", json={"station": STATION, "place": PLACE}))
+        ok(admin.put("/v1/sensors/a1", json={"station": STATION}))
+        ok(admin.put("/v1/layouts/airqo", json=LAYOUT))
+        ok(admin.put(f"{at}/schedule", json={"every": "monthly"}))
+        pairs = simulate(24 * 5, start=JANUARY_2024)
+        self.dataset, spare = (admin.upload(STATION, some) for some in (pairs, pairs[24:]))
+        for _ in range(2):
+            admin.train(STATION, datasets=[self.dataset], method="linear", activate="always")
+
+        rows = json_rows(readings_frame(pairs.readings))
+        gateway = admin.with_key("ingest", STATION)
+        ok(gateway.post("/v1/readings", json=[row | {"sensor": SENSOR} for row in rows]))
+        gateway.post("/write", content=f"air,sensor={SENSOR} pm2_5=1 1")  # leaves a rejection
+        values = zip(pairs.time, pairs.reference, strict=True)
+        ok(admin.post(f"{at}/reference", json=[{"time": t, "reference": x} for t, x in values]))
+        ok(admin.put(f"{at}/active-model", json={"version": 1}))
+        run_jobs()
+        recalibration = admin.finish(admin.post(f"{at}/recalibrations", json={"version": 1}))
+
+        def made(path, **body):
+            return ok(admin.post(path, json=body))["id"]
+
+        spoilt = {"from": "2024-01-02T00:00Z", "to": "2024-01-02T02:00Z", "reason": "A spider"}
+        self._names = {
+            "stations": STATION,
+            "sensors": SENSOR,
+            "places": PLACE,
+            "layouts": "airqo",
+            "models": 1,
+            "datasets": spare,
+            "keys": made("/v1/keys", role="read", station=STATION),
+            "collocations": made(f"{at}/collocations", sensor=SENSOR),
+            "invalid-periods": made(f"/v1/sensors/{SENSOR}/invalid-periods", **spoilt),
+            "jobs": made(f"{at}/trainings", datasets=[self.dataset], method="quadratic"),
+        }
+        self._recalibration = recalibration["id"]
+
+    def parameters(self, route):
+        names = self._names | ({"jobs": self._recalibration} if "/undo" in route.path else {})
+        return {name: names[kind] for kind, name in re.findall(r"([^/]+)/\{(\w+)\}", route.path)}
+
+    def call(self, route):
+        media_type, body = route.example
+        if isinstance(body, dict) and "datasets" in body:
+            body = body | {"datasets": [self.dataset]}
+        query = {
+            "GET /v1/readings": {"station": STATION},
+            "DELETE /v1/stations/{station}/reference": {"from": "2024-01-01", "to": "2024-01-02"},
+        }.get(str(route), {})
+        path = route.path.format(**self.parameters(route))
+        return Call(route.method, path, query, media_type, body)
+
+    def clients(self):
+        """By role and by the station that their key is held to."""
+        return {
+            (role, station): self.admin.with_key(role, station)
+            for role in ("ingest", "read", "admin")
+            for station in (STATION, None, "elsewhere")
+        } | {(None, None): Client(self.admin.app)}
+
+
+def stored():
+    """Every table's rows, as text."""
+    with transaction() as db:
+        return {
+            name: sorted(db.scalars(text(f'SELECT whole::text FROM "{name}" whole')))
+            for name in metadata.tables
+        }
