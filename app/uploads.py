@@ -33,9 +33,6 @@ _large_uploads = asyncio.Semaphore(2)
 
 
 def read_options(given: dict[str, object]) -> ReadOptions:
-    # In a URL, an unescaped + in an offset arrives as a space.
-    if isinstance(timezone := given.get("timezone"), str) and timezone.startswith(" "):
-        given["timezone"] = f"+{timezone[1:]}"
     try:
         return ReadOptions.model_validate({k: v for k, v in given.items() if v not in (None, "")})
     except ValidationError as error:

@@ -1,18 +1,14 @@
 """A file's rows as one table, by the rules that need all of them."""
 
-import re
-
 import numpy as np
 import polars as pl
 
-from app.calibration.channels import PRIMARY
 from app.calibration.readings import Floats, Ints, Readings
 from app.calibration.zones import DAY, HOUR
 from app.errors import Ambiguous
-from app.formats import limits, wall_clock
+from app.formats import guesses, limits, wall_clock
 from app.formats.collector import REASONS, SITE_PARTS, Collector
 from app.formats.header import columns_of
-from app.formats.layout import GENERIC
 from app.formats.mapping import REFERENCE
 from app.formats.options import choice
 from app.formats.plan import no_pm2_5
@@ -20,9 +16,6 @@ from app.formats.rows import RowParser
 from app.formats.sheet import NoData, distinct
 from app.formats.stamps import Stamps, unreadable_times
 from app.formats.table import Skipped, Table
-
-# °C. No air is this hot most of the time.
-_SURELY_FAHRENHEIT = (52, 130)
 
 
 class NoSuchSite(Ambiguous):
@@ -68,7 +61,7 @@ def assemble(name: str, parser: RowParser, room: int) -> Table:
         found.skipped.found,
         notes,
         min(found.sites),
-        parser.times.day_first,
+        parser.times.order.day_first,
         withdrawn,
     )
 
@@ -95,30 +88,8 @@ def _check(found: Collector, readings: Readings) -> None:
     told_apart = parser.plan.sensor is not None and REFERENCE not in readings.channels
     if len(sites) > 1 and not told_apart:
         raise choice("The file has several stations or monitors.", "site", sites)
-    if parser.layout.name == GENERIC:
-        _check_guesses(parser, readings)
-
-
-def _check_guesses(parser: RowParser, readings: Readings) -> None:
-    """What a common name was taken to mean must agree with the values under it."""
-    unlabelled = {source.channel for source in parser.plan.sources.values() if not source.unit}
-    low, high = _SURELY_FAHRENHEIT
-    temperature, humidity = (
-        values[~np.isnan(values)] if name in unlabelled else values[:0]
-        for name in ("temperature", "humidity")
-        for values in [readings.channel(name)]
-    )
-    if parser.plan.sensor is not None and readings.channels.keys().isdisjoint(PRIMARY):
-        name = parser.header.texts[parser.plan.sensor]
-        if any(re.fullmatch(r"\d+[.,]\d+", label) for label in readings.sensor[:100]):
-            raise choice(f"The column {name!r} seems to hold values, not ids.", "column", [name])
-    before = f"{parser.options.units}," if parser.options.units else ""
-    if len(temperature) and low < np.median(temperature) < high and np.ptp(temperature):
-        cause = f"The temperature has no unit, and at about {np.median(temperature):.0f} seems °F."
-        raise choice(cause, "units", [f"{before}F", f"{before}C"])
-    if len(humidity) and np.mean((humidity > 0) & (humidity < 1)) > 0.5 and humidity.max() <= 1:
-        cause = "The humidity has no unit, and is never above 1."
-        raise choice(cause, "units", [f"{before}fraction", f"{before}%"])
+    guesses.check_ids(parser.plan, readings)
+    guesses.check_units(parser.plan, parser.options, readings)
 
 
 def _sentence(reason: str, rows: Skipped) -> str:

@@ -15,7 +15,7 @@ from app.calibration.channels import PRIMARY
 from app.calibration.readings import Floats, Mask, Readings
 from app.calibration.results import RESULT_FIELDS, VALUE, Results
 from app.errors import Invalid
-from app.formats import arrow, wall_clock
+from app.formats import arrow, guesses, wall_clock
 from app.formats.archives import Content, files
 from app.formats.header import Header, find_header
 from app.formats.headings import unit_named
@@ -31,6 +31,8 @@ from app.formats.writer import Format, results_frame, write, write_csv, write_he
 Model = Callable[[Readings], Results]
 # Applies channel maps, given the readings and a way to get any column by its name
 Remap = Callable[[Readings, Callable[[str], Floats | None]], Readings]
+# A few readings are taken at their word, as in JSON. This many rows can show another unit.
+_ENOUGH_TO_DOUBT = 10
 
 
 def calibrate_table(
@@ -89,7 +91,10 @@ def _readings(parser: RowParser, remap: Remap) -> Iterator[tuple[Batch, Readings
         for void in (*rows.void.values(), _misdated(parser, batch, rows, not index)):
             if void.any():
                 channels = {name: np.where(void, np.nan, x) for name, x in channels.items()}
-        yield batch, replace(readings, channels=channels)
+        readings = replace(readings, channels=channels)
+        if not index and len(readings) >= _ENOUGH_TO_DOUBT:
+            guesses.check_units(parser.plan, parser.options, readings)
+        yield batch, readings
 
 
 def _misdated(parser: RowParser, batch: Batch, rows: Rows, first: bool) -> Mask:

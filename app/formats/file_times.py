@@ -1,43 +1,48 @@
-"""A file's times: which columns give them, in which zone, and whether the day comes first."""
+"""A file's times: which columns give them, in which zone, and at which end of an interval."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
 
+from app.calibration.zones import zone
 from app.errors import Ambiguous
+from app.formats.date_order import DateOrder
 from app.formats.header import Header
 from app.formats.layout import GENERIC
-from app.formats.options import ReadOptions, choice
+from app.formats.options import ReadOptions
 from app.formats.sheet import Batch, as_text
-from app.formats.stamps import Stamps, date_numbers, joined, read_stamps
+from app.formats.stamps import Stamps, joined, read_stamps
 
 _SAMPLE_ROWS = 200
 _DATE = r"\d[-/.]\d+[-/.]\d"
 _CLOCK = r"^(?:1899-12-3\d )?\s*\d\d?:\d\d"
 _PAST_MIDNIGHT = r"[ T](?:0?[1-9]|[12]\d):"
-_ORDERS = ["true", "false"]
 
 
 class FileTimes:
     def __init__(
         self, header: Header, options: ReadOptions, batches: Callable[[], Iterator[Batch]]
     ) -> None:
-        self.header, self.options, self.batches = header, options, batches
+        self.header, self.options = header, options
         self.columns: tuple[int, ...] | None = None  # chosen at the first batch
-        self.day_first = options.day_first
+        self.order = DateOrder(header.layout, options, lambda: map(self.cells, batches()))
 
     @property
     def timezone(self) -> str | None:
         stated = [self.header.headings[at].timezone for at in self.columns or ()]
-        return next(filter(None, [*stated, self.header.layout.timezone]), self.options.timezone)
+        name = next(filter(None, [*stated, self.header.layout.timezone]), self.options.timezone)
+        return _standard_time(name) if name and self._headings_say("lst") else name
 
     def end_intervals(self, stamps: Stamps) -> bool:
         layout = self.header.layout
         stated = self.options.stamp or layout.stamp
-        return not layout.hours and (stated == "end" or (not stated and stamps.has_24))
+        shown = stamps.has_24 or self._headings_say("end", "ending")
+        return not layout.hours and (stated == "end" if stated else shown)
 
     def cells(self, batch: Batch) -> pl.Series:
         if self.columns is None:
@@ -45,13 +50,19 @@ class FileTimes:
         parts = [batch.cells.to_series(at) for at in self.columns]
         if self.header.layout.hours:
             parts.append(batch.cells["hour"])
-        return joined(parts) if parts else pl.Series(dtype=pl.Date).clear(len(batch.lines))
+        if not parts:
+            return pl.Series(dtype=pl.Date).clear(len(batch.lines))
+        return self.order.with_century(joined(parts))
 
     def read(self, batch: Batch) -> Stamps:
-        stamps = read_stamps(self.cells(batch), self._day_comes_first, self.timezone)
+        stamps = read_stamps(self.cells(batch), self.order.day_comes_first, self.timezone)
         # A workbook holds a time as a fraction of a day, which is never quite exact.
         exact = not self.header.sheet.is_workbook
         return stamps if exact else replace(stamps, seconds=np.rint(stamps.seconds))
+
+    def _headings_say(self, *words: str) -> bool:
+        texts = " ".join(self.header.texts[at] for at in self.columns or ())
+        return any(word.lower() in words for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", texts))
 
     def _best(self, sample: pl.DataFrame) -> tuple[int, ...]:
         """Of the columns that may give the time, those that tell the most rows apart."""
@@ -74,20 +85,6 @@ class FileTimes:
 
         return max(choices, key=told_apart) if len(choices) > 1 else next(iter(choices), ())
 
-    def _day_comes_first(self, dates: pl.DataFrame) -> bool:
-        if self.day_first is None:
-            self.day_first = _order(dates)
-        unequal = dates.filter(pl.col("a") != pl.col("b"))
-        if self.day_first is None and len(unequal):
-            orders = (_order(date_numbers(self.cells(batch))) for batch in self.batches())
-            usual = self.header.layout.day_first
-            self.day_first = next((order for order in orders if order is not None), usual)
-            if self.day_first is None:
-                a, b = unequal.row(0)
-                cause = f"A date that starts {a:02}/{b:02} may have the day or the month first."
-                raise choice(cause, "day_first", _ORDERS)
-        return bool(self.day_first)
-
 
 def _is_whole(cells: pl.Series) -> bool:
     """Whether no other column is needed for the time of day."""
@@ -95,11 +92,9 @@ def _is_whole(cells: pl.Series) -> bool:
     return bool(zoned or as_text(cells).str.contains(_PAST_MIDNIGHT).any())
 
 
-def _order(dates: pl.DataFrame) -> bool | None:
-    by_day, by_month = (
-        (dates[day].is_between(13, 31) & (dates[month] <= 12)).any() for day, month in ("ab", "ba")
-    )
-    if by_day and by_month:
-        cause = "Some dates have the day first and some the month; those of one kind will be lost."
-        raise choice(cause, "day_first", _ORDERS)
-    return by_day if by_day or by_month else None
+def _standard_time(name: str) -> str:
+    """The zone without its daylight saving."""
+    seasons = [datetime(2025, month, 1, tzinfo=zone(name)) for month in (1, 7)]
+    if seasons[0].utcoffset() == seasons[1].utcoffset():
+        return name
+    return min(seasons, key=lambda season: season.utcoffset() or timedelta()).isoformat()[-6:]

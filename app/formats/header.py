@@ -1,6 +1,7 @@
 """Finding a file's header, and the layout that it has."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import translate
@@ -115,12 +116,13 @@ def find_header(content: Content, options: ReadOptions, saved: Sequence[Layout])
 
 def _headers(sheet: Sheet, layouts: Sequence[Layout], asked: bool) -> Iterator[Header]:
     """Each row that is not data, with the first layout that claims it."""
+    spelled: set[str] = set()  # a title may tell the source too
     for row, cells in enumerate(sheet.head):
         limits.require(len(cells), limits.COLUMNS, "columns")
         if all(map(_NUMBER.fullmatch, cells)) or any(map(_DATE.match, cells)):
             continue
         names = list(_names(sheet.head, row))
-        spelled = {_spelled(heading(name).text) for name in names}
+        spelled |= {_spelled(heading(name).text) for name in names}
         below = {_spelled(cell) for cells in sheet.head[row + 1 : row + 2] for cell in cells}
         for layout in layouts:
             if asked or (_has(layout.detect, spelled) and _has(layout.detect_below, below)):
@@ -147,7 +149,7 @@ def _names(head: Sequence[Sequence[str]], row: int) -> Iterator[str]:
 
 
 def _spelled(text: str) -> str:
-    return text.casefold().replace(" ", "_")
+    return unicodedata.normalize("NFKC", text).casefold().replace(" ", "_")
 
 
 def _has(names: Sequence[str], spelled: set[str]) -> bool:

@@ -79,7 +79,7 @@ class Layout(BaseModel, frozen=True, extra="forbid"):
     description: str = Field("", max_length=500, pattern=r"^[^\x00]*$")
     role: Role | None = Field(None, description="Whose PM2.5 it is, unless the upload says.")
     detect: Names = Field(
-        (), description="Headers with all of these, spelled so, get this layout unasked."
+        (), description="A file with all of these in its header or titles gets this layout unasked."
     )
     detect_below: Names = Field((), description="The same, of the row under the header.")
     mentions: Name | None = Field(None, description="Text that the top of the file must hold.")

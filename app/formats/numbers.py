@@ -57,11 +57,11 @@ def written_numbers(cells: pl.Series, marks: str) -> tuple[pl.Series, pl.Series 
 
 
 def _with_marks(text: pl.Series, marks: str) -> pl.Series:
-    for mark in {".", ","}.difference(marks):
+    for mark, other in ((".", ","), (",", ".")):
         if text.str.contains(mark, literal=True).any():
-            grouped = text.str.contains(
-                rf"^[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+(?:[{marks}]\d*)?$"
-            )
+            # 1.234,5 says by itself which mark is which.
+            decimals = rf"[{other}]\d+" if mark in marks else rf"(?:[{other}]\d*)?"
+            grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+{decimals}$")
             text = text.str.replace_all(mark, "", literal=True).zip_with(grouped, text)
     return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 

@@ -1,5 +1,6 @@
 """What a user may say about a file. A refusal names the option that settles it."""
 
+import re
 from collections.abc import Sequence
 from io import BytesIO, TextIOWrapper
 from typing import Literal
@@ -13,6 +14,11 @@ from app.formats.layout import Role, Stamp
 from app.formats.mapping import UNITS
 
 _SHOWN, _OFFERED = 60, 1000
+
+
+def with_plus(text: str) -> str:
+    """In a URL, an unescaped + in an offset arrives as a space."""
+    return re.sub(r"(?:^|(?<=:\d\d)) (?=\d\d:\d\d(?:/|$))", "+", text)
 
 
 class ReadOptions(BaseModel, frozen=True, extra="forbid"):
@@ -37,6 +43,7 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid"):
     )
     stamp: Stamp | None = Field(None, description="Whether a time starts or ends its interval.")
     day_first: bool | None = Field(None, description="Whether 01/02/2024 is in February.")
+    year_first: bool | None = Field(None, description="Whether 24-01-25 is in 2024.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
     encoding: str | None = Field(None, description="A text file's encoding, such as `cp1250`.")
 
@@ -44,6 +51,11 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid"):
     @classmethod
     def _as_json(cls, given: object) -> object:
         return orjson.dumps(given).decode() if isinstance(given, dict) else given
+
+    @field_validator("timezone", mode="before")
+    @classmethod
+    def _with_plus(cls, given: object) -> object:
+        return with_plus(given) if isinstance(given, str) else given
 
     @field_validator("units")
     @classmethod

@@ -9,7 +9,9 @@ from app.errors import Ambiguous, PmcalError
 from app.formats import limits
 from app.formats.archives import Content, files
 from app.formats.assembly import NoSuchSite, assemble
+from app.formats.date_order import DATE_OPTIONS
 from app.formats.header import find_header
+from app.formats.headings import heading
 from app.formats.layout import GENERIC, Layout
 from app.formats.options import ReadOptions, choice
 from app.formats.plan import NO_PM2_5, make_plan
@@ -51,7 +53,7 @@ def read_together(given: Sequence[File], saved: Sequence[Layout] = ()) -> list[T
                     refusals.append(_named(refusal, name))
     # One day's file may not show whether the day comes first, where another's does.
     orders = {table.day_first for table in tables} - {None}
-    undated = any(isinstance(r, Ambiguous) and r.option == "day_first" for r in refusals)
+    undated = any(isinstance(r, Ambiguous) and r.option in DATE_OPTIONS for r in refusals)
     if undated and len(orders) == 1:
         order = {"day_first": orders.pop()}
         return read_together([(c, n, o.model_copy(update=order)) for c, n, o in given], saved)
@@ -67,7 +69,12 @@ def _check(tables: list[Table], refusals: list[PmcalError], site_named: bool) ->
             raise refusal
     if not tables:
         raise (elsewhere or refusals)[0]
-    unknown = [column for table in tables if table.layout == GENERIC for column in table.ignored]
+    unknown = [
+        column
+        for table in tables
+        for column in table.ignored
+        if table.layout == GENERIC or "pm25" in heading(column).key
+    ]
     if unknown and not any(map(_has_pm2_5, tables)):
         raise choice(NO_PM2_5, "column", list(dict.fromkeys(unknown)))
     monitors = {(t.layout, t.site) for t in tables if t.site and t.reference is not None}

@@ -58,6 +58,8 @@ _COMPACT = (
 # Spreadsheets count days from 1899-12-30. These are 1982 to 2064.
 _SERIALS, _SERIAL_1970 = (30_000, 60_000), 25_569
 _EARLIEST_EPOCH = 1e8
+# Taiwan counts its years from this one: 113 is 2024.
+_MINGUO = 1911
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,16 +150,7 @@ def _counted(text: pl.Series) -> tuple[Floats, Mask]:
 
 
 def _fields(text: pl.Series) -> pl.DataFrame:
-    """The groups of `_STAMP`. Of 24-01-30 and 24-01-31, what stays the same is the year."""
-    fields = _groups(text)
-    dates = fields.filter(pl.col("a").is_not_null())
-    two_digits = all((dates[name].str.len_bytes() == 2).all() for name in "abc")
-    if two_digits and dates["c"].n_unique() > max(dates["a"].n_unique(), dates["b"].n_unique()):
-        return fields.with_columns(a="20" + pl.col("a"))
-    return fields
-
-
-def _groups(text: pl.Series) -> pl.DataFrame:
+    """The groups of `_STAMP`."""
     cell = pl.first().str.strip_chars(" \t\x00\x1a\ufeff'").str.to_lowercase()
     fields = text.to_frame().select(cell.str.extract_groups(_STAMP).struct.unnest())
     if fields["a"].null_count() == text.null_count():
@@ -198,7 +191,7 @@ def _written(text: pl.Series, day_first: DayFirst, timezone: str | None) -> Stam
     )
     year = (
         pl.when(year_first)
-        .then(a)
+        .then(a + _MINGUO * (a < 1000))
         .when(c < 70)
         .then(c + 2000)
         .when(c < 100)

@@ -1,6 +1,5 @@
 """What an admin may say about an upload: how to read its files, and how to pair them."""
 
-import re
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -11,11 +10,8 @@ from app.calibration.pairing import Settings
 from app.db.tables import Label, Request
 from app.errors import Invalid
 from app.formats.messages import moment
-from app.formats.options import ReadOptions
+from app.formats.options import ReadOptions, with_plus
 from app.services.periods import Period, When
-
-# In a URL, an unescaped + in an offset arrives as a space.
-_LOST_PLUS = re.compile(r"(?:^|(?<=:\d\d)) (?=\d\d:\d\d(?:/|$))")
 
 
 class Excluded(Period):
@@ -70,13 +66,12 @@ class UploadOptions(PairingOptions):
     def from_fields(cls, fields: Iterable[tuple[str, str]]) -> Self:
         """From a query or form: `stamp`, `reference.stamp`, `files.NAME.stamp` and so on."""
         given: dict[str, Any] = {"exclude": [], "files": {}}
-        for key, text in fields:
+        for key, value in fields:
             scope, _, option = key.rpartition(".")
-            value = _LOST_PLUS.sub("+", text) if option in ("timezone", "exclude") else text
             if not value:
                 continue  # a form's empty box
             if key == "exclude":
-                given[key] += filter(None, map(str.strip, value.splitlines()))
+                given[key] += filter(None, map(str.strip, with_plus(value).splitlines()))
             elif key in PairingOptions.model_fields:
                 given[key] = value
             elif option not in ReadOptions.model_fields:

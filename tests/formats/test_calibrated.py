@@ -46,6 +46,15 @@ def test_a_csv_is_answered_with_its_own_separator_and_decimal_mark():
     assert answer.splitlines()[1] == b"1700000000;8,5;4,25;3,25;5,25;3;"
 
 
+def test_a_table_of_unlabelled_fahrenheit_is_refused_and_a_few_rows_are_taken_as_they_are():
+    rows = [f"8,{68 + n}\n" for n in range(10)]
+    with pytest.raises(Invalid, match="seems °F"):
+        answer_to("pm2_5,temp\n" + "".join(rows))
+    for count, options in ((10, {"units": "F"}), (2, {})):
+        _, answer = answer_to("pm2_5,temp\n" + "".join(rows[:count]), **options)
+        assert pl.read_csv(answer)[VALUE].to_list() == [4] * count
+
+
 def test_an_empty_cell_of_a_lone_column_is_a_row():
     assert pl.read_csv(answer_to("pm2_5\n2\n\n4\n")[1])[VALUE].to_list() == [1, None, 2]
 

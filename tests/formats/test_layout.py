@@ -93,6 +93,17 @@ SAMPLES = {
         "1,PM2.5-88101,3/2/2024,7:00,-05:00,12.5,UG/M3,0\n1,PM2.5-88101,3/2/2024,8:00,-05:00,10.1,UG/M3,9",
         REFERENCE,
     ),
+    "airnowtech_pivoted": (
+        f"Site/Site AQS/Param/POC,Date (LST),{HOURS},Average,Max\n"
+        f"X/1/O3/1,03/02/24{',30' * 26}\nX/1/PM2.5-88101/3,03/02/24{',' * 18},12.5{',' * 5},9,9",
+        REFERENCE,
+    ),
+    "clarity_dashboard": (
+        "Device ID,Time [UTC+01:00],PM2.5 1-Hour Mean Mass Concentration Calibrated [ug/m3],"
+        "PM2.5 1-Hour Mean Mass Concentration Raw [ug/m3],PM2.5 NowCast Mass Concentration [ug/m3],"
+        "Rel. Humidity Internal 1-Hour Mean [%]\nD1,2024-03-02 13:00:00,9,12.5,8,60",
+        {"sensor": "D1", "pm2_5": 12.5, "humidity": 60},
+    ),
     "us_embassy": (
         "Site,Parameter,Date (LT),NowCast Conc.,Raw Conc.,QC Name\n"
         "X,PM2.5 - Principal,2024-03-02 07:00 PM,9,12.5,Valid\nX,PM2.5 - Principal,2024-03-02 08:00 PM,9,0,Invalid",
@@ -164,6 +175,27 @@ SAMPLES = {
 def test_each_built_in_layout_is_recognised_and_read(name):
     content, expected = SAMPLES[name]
     assert table_of(content, timezone="Asia/Dhaka").layout == name
+    assert rows_of(content, timezone="Asia/Dhaka") == [{"time": NOON} | expected]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("Time,Conc (mg/m3)\n2024-03-02 19:00:00,0.0125", REFERENCE),
+        ("location,utc,parameter,value\nX,2024-03-02T13:00:00Z,pm25,12.5", REFERENCE),
+        (
+            "Notes:,All Data GMT hour ending\nDate,Time,PM2.5,Status\n2024-03-02,13:00,12.5,V",
+            REFERENCE,
+        ),
+        (f"日期,測站,測項,{HOURS}\n113/03/02,埔里,PM2.5{',' * 20},12.5,,,", REFERENCE),
+        (
+            "timestamp,opc_pm25,neph_pm25_std,neph_pm25_env\n2024-03-02T12:00:00Z,1,3,2",
+            {"pm2_5_cf1": 3, "pm2_5_atm": 2},
+        ),
+    ],
+    ids=["E-BAM hours", "old OpenAQ", "Defra", "Minguo year", "MODULAIR-X"],
+)
+def test_a_sources_other_exports_are_read_like_its_usual_one(content, expected):
     assert rows_of(content, timezone="Asia/Dhaka") == [{"time": NOON} | expected]
 
 

@@ -25,6 +25,7 @@ FORMS = {
     "semicolons and decimal commas": CLEAN.replace(",", ";")
     .replace(".", ",")
     .replace("1234", "1.234"),
+    "both marks in one cell": CLEAN.replace("1234.5", '"1.234,5"'),
     "tabs in UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "cp1252": CLEAN.replace("pm2_5", "PM2.5 (µg/m³)").encode("cp1252"),
     "a mark and old line ends": "\ufeff" + CLEAN.replace("\n", "\r"),
@@ -105,6 +106,25 @@ def test_a_year_of_two_digits_is_the_part_that_stays_the_same():
     for dates in (["24-01-30", "24-01-31"], ["30-01-24", "31-01-24"]):
         times = column_of("date,pm2_5\n" + "".join(f"{day},7\n" for day in dates), "time")
         assert times == ["2024-01-30T00:00:00Z", "2024-01-31T00:00:00Z"]
+
+
+@pytest.mark.parametrize("day", ["24-05-05", "05-05-24"])
+def test_a_single_dates_year_of_two_digits_is_the_one_that_a_log_can_have(day):
+    assert column_of(f"time,pm2_5\n{day} 10:00,7", "time") == ["2024-05-05T10:00:00Z"]
+
+
+@pytest.mark.parametrize(
+    ("names", "cells"),
+    [
+        ("End Time", "2024-07-01 09:00"),
+        ("Date,Hour Ending", "2024-07-01,9"),
+        ("Date,End Time,Start Time", "2024-07-01,09:00,08:00"),
+        ("Date (LST)", "2024-07-01 07:00"),
+    ],
+)
+def test_a_heading_says_that_times_end_the_hour_or_are_standard_time(names, cells):
+    text = f"{names},pm2_5\n{cells},7"
+    assert column_of(text, "time", timezone="America/New_York") == ["2024-07-01T12:00:00Z"]
 
 
 def test_a_time_of_day_under_any_name_is_joined_to_the_date():
@@ -202,6 +222,14 @@ def test_a_later_block_settles_the_order_of_dates_and_the_decimal_mark(monkeypat
     ("content", "option", "choice", "expected"),
     [
         ("time,pm2_5\n01/02/2024 10:00,7", "day_first", "true", {"time": "2024-02-01T10:00:00Z"}),
+        ("time,pm2_5\n24-01-25 10:00,7", "year_first", "true", {"time": "2024-01-25T10:00:00Z"}),
+        ("time_stamp,humidity,pm2.5_alt\n1700000000,50,2", "column", "pm2.5_alt", {"pm2_5": 2}),
+        (
+            "Time,ConcHr\n" + "".join(f"2024-01-31 0{n}:00,0.0{n}\n" for n in (2, 3, 4)),
+            "units",
+            "mg/m3",
+            {"reference": 20},
+        ),
         (one("pm2_5", "1,234"), "decimal", ".", {"pm2_5": 1234}),
         ("time,PM2.5 in,PM2.5 out\n1700000000,1,2", "column", "PM2.5 out", {"pm2_5": 2}),
         ("time,dust,PM2.5 AQI\n1700000000,1,2", "column", "dust", {"pm2_5": 1}),
