@@ -76,9 +76,12 @@ def _load(db: Connection, archive: zipfile.ZipFile, manifest: Manifest) -> None:
     db.exec_driver_sql("DELETE FROM revision")
     for table, names in manifest.columns.items():
         statement = _statement("COPY {table} ({columns}) FROM STDIN", table, names)
+        # What the triggers once did is in the backup already.
+        _execute(db, _statement("ALTER TABLE {table} DISABLE TRIGGER USER", table, []))
         with archive.open(table) as member, _cursor(db) as cursor, cursor.copy(statement) as copy:
             while chunk := member.read(_CHUNK):
                 copy.write(chunk)
+        _execute(db, _statement("ALTER TABLE {table} ENABLE TRIGGER USER", table, []))
     _continue_numbering(db)
     schema.upgrade(db)
     jobs.enqueue_unfinished(db)
@@ -101,9 +104,13 @@ def _continue_numbering(db: Connection) -> None:
         " WHERE table_schema = current_schema AND is_identity = 'YES'"
     )
     advance = "SELECT setval(pg_get_serial_sequence(%s, %s), max({columns})) FROM {table}"
+    for table, column in identities.all():
+        _execute(db, _statement(advance, table, [column]), table, column)
+
+
+def _execute(db: Connection, statement: sql.Composed, *parameters: str) -> None:
     with _cursor(db) as cursor:
-        for table, column in identities.all():
-            cursor.execute(_statement(advance, table, [column]), (table, column))
+        cursor.execute(statement, parameters)
 
 
 def _statement(template: str, table: str, columns: list[str]) -> sql.Composed:
