@@ -1,9 +1,12 @@
 import secrets
+import socket
 import tempfile
+import threading
 from pathlib import Path
 
 import psycopg
 import pytest
+import uvicorn
 from hypothesis import settings
 from sqlalchemy import text
 
@@ -13,7 +16,7 @@ from app.db import engine, revision, schema
 from app.db.private import PrivatePostgres
 from app.db.tables import metadata
 from app.services import access, keys, routing
-from tests.client import Client
+from tests.client import Client, run_jobs
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")
@@ -75,3 +78,31 @@ def new_database(postgres):
         return f"{postgres.rpartition('/')[0]}/{name}"
 
     return create
+
+
+@pytest.fixture(scope="session")
+def address(site):
+    """The same application, on a real socket."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = uvicorn.Server(uvicorn.Config(site, log_config=None, lifespan="off", ws="none"))
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        server.should_exit = True
+        thread.join()
+
+
+@pytest.fixture
+def worker(database):
+    """Runs jobs as they are queued, in a thread of this process."""
+    done = threading.Event()
+
+    def work():
+        while not done.wait(0.02):
+            run_jobs()
+
+    thread = threading.Thread(target=work)
+    thread.start()
+    yield
+    done.set()
+    thread.join()
