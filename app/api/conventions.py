@@ -1,7 +1,7 @@
 """What all routes share: their router, their parameters, and how they show an example."""
 
 import re
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncGenerator, Callable, Coroutine
 from typing import Annotated, Any
 
 import orjson
@@ -10,12 +10,14 @@ from fastapi.routing import APIRoute
 from starlette.datastructures import MutableHeaders
 
 from app.api import problems
-from app.api.auth import KEYED
+from app.api.auth import KEYED, caller_of
 from app.db.paging import Paging
 from app.formats.messages import ID_PATTERN
 from app.services.periods import Period
 
 MAX_JSON_BYTES = 32 * 2**20
+# Of a body that a model describes. Each fault in one takes a kilobyte to report.
+MAX_REQUEST_BYTES = 2**20
 MAX_PAGE = 100_000
 
 Name = Annotated[str, Path(pattern=ID_PATTERN, examples=["puli"])]
@@ -44,6 +46,13 @@ During = Annotated[Period, Depends(_period)]
 
 
 class _JsonRequest(Request):
+    async def stream(self) -> AsyncGenerator[bytes, None]:
+        size = 0
+        async for chunk in super().stream():
+            if (size := size + len(chunk)) > MAX_REQUEST_BYTES:
+                raise problems.too_large(MAX_REQUEST_BYTES)
+            yield chunk
+
     async def json(self) -> Any:
         return orjson.loads(await self.body())
 
@@ -58,7 +67,10 @@ class _Route(APIRoute):
 
         async def handle_json(request: Request) -> Response:
             MutableHeaders(scope=request.scope)["content-type"] = "application/json"
-            return await handle(_JsonRequest(request.scope, request.receive))
+            # FastAPI would parse a stranger's body first, and hide a refusal of it behind a 400.
+            await caller_of(request)
+            await (as_json := _JsonRequest(request.scope, request.receive)).body()
+            return await handle(as_json)
 
         return handle_json
 
