@@ -51,10 +51,20 @@ def _typed(kind: Format, frames: Callable[[], Iterator[pl.DataFrame]]) -> Sheet:
         done = 0
         for frame in unread.pop() if unread else frames():
             limits.require((done + len(frame)) * frame.width, limits.CELLS, "cells")
+            _check_text(frame)
             yield Batch(frame, np.arange(done + 1, done + len(frame) + 1))
             done += len(frame)
 
     return Sheet(kind, [first.columns], below)
+
+
+def _check_text(frame: pl.DataFrame) -> None:
+    """A dictionary holds a text once, however many rows have it; but reading it makes copies."""
+    for column in frame:
+        if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+            lengths = (column.str if column.dtype == pl.String else column.cat).len_bytes()
+            total = int(lengths.cast(pl.Int64).sum())
+            limits.require(total, limits.WORKBOOK_BYTES, "bytes of text in one column")
 
 
 def _parquet(content: Content) -> Iterator[pl.DataFrame]:
@@ -72,6 +82,7 @@ def _json(content: Content) -> Iterator[pl.DataFrame]:
     """An array of objects, an object a line, or PurpleAir's `fields` and `data`."""
     limits.require(size(content), limits.JSON_BYTES, "bytes of JSON")
     text = beginning(content, limits.JSON_BYTES).removeprefix(b"\xef\xbb\xbf").strip()
+    limits.require(text.count(b"[") + text.count(b"{"), limits.JSON_NESTS, "objects and arrays")
     with parsing("JSON", orjson.JSONDecodeError, orjson.JSONEncodeError):
         lines = b"[%b]" % re.sub(rb"\}\s*\n(?=\{)", b"},", text)
         rows = orjson.loads(text if text.startswith(b"[") else lines)

@@ -52,6 +52,11 @@ def text_sheets(content: Content, encoding: str | None) -> Iterator[Sheet]:
             yield Sheet(Format.CSV, head, below, separator, encoding.lower() != "utf-8")
 
 
+def line_count(content: Content) -> int:
+    with opened(content) as file:
+        return sum(block.count(b"\n") for block in iter(partial(file.read, limits.MB), b""))
+
+
 def _text(content: Content, encoding: str) -> TextIOWrapper:
     return TextIOWrapper(opened(content), encoding, errors="replace")
 
@@ -126,8 +131,10 @@ def _batch(block: str, count: int, separator: str, width: int, first_line: int) 
         lines = pl.Series([block]).str.split("\n")[0].gather(starts)
         filled = lines.str.contains(rf"[^\s\x00\x1a]|{re.escape(separator)}")
         cells, starts = cells.filter(filled), starts[filled.to_numpy()]
-    overlong = cells[str(width)].str.contains(r"[^\s\p{Cc}]").fill_null(False)
-    return Batch(cells.drop(str(width)), starts + first_line, overlong.to_numpy())
+    extra, overlong = cells.drop_in_place(str(width)), None
+    if extra.count():
+        overlong = extra.str.contains(r"[^\s\p{Cc}]").fill_null(False).to_numpy()
+    return Batch(cells, starts + first_line, overlong)
 
 
 def _well_quoted(block: str, separator: str) -> bool:

@@ -28,12 +28,11 @@ class Header:
     names: Sequence[str]
     layout: Layout
 
-    def find(self, name: str) -> list[int]:
+    def find(self, name: str) -> Sequence[int]:
         """The columns that have this name, in the order of its synonyms."""
         if name in self.texts:
             return [at for at, text in enumerate(self.texts) if text == name]
-        keys = [column.key for column in self.headings]
-        return list(dict.fromkeys(matching(name, keys)))
+        return matching(name, self.keys)
 
     def first(self, names: Iterable[str]) -> int | None:
         return next((at for name in names for at in self.find(name)), None)
@@ -45,6 +44,10 @@ class Header:
     @cached_property
     def texts(self) -> list[str]:
         return [column.text for column in self.headings]
+
+    @cached_property
+    def keys(self) -> tuple[str, ...]:
+        return keys_of(self.names)
 
     @cached_property
     def times(self) -> list[tuple[int, ...]]:
@@ -73,13 +76,21 @@ class Header:
         return len({at for name in names for at in self.find(name)})
 
 
-def matching(name: str, keys: Sequence[str]) -> Iterator[int]:
-    """The places of the keys that a layout's name matches."""
+def keys_of(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(heading(name).key for name in names)
+
+
+# A folder of daily logs has one header many times.
+@lru_cache(maxsize=1024)
+def matching(name: str, keys: tuple[str, ...]) -> tuple[int, ...]:
+    """The places of the keys that a layout's name matches, in the order of its synonyms."""
+    places: list[int] = []
     for synonym in _synonyms(name):
         if "*" in synonym:
-            yield from (at for at, key in enumerate(keys) if key and _glob(synonym).match(key))
+            places += (at for at, key in enumerate(keys) if key and _glob(synonym).match(key))
         elif synonym in keys:
-            yield from (at for at, key in enumerate(keys) if key == synonym)
+            places += (at for at, key in enumerate(keys) if key == synonym)
+    return tuple(dict.fromkeys(places))
 
 
 @lru_cache(maxsize=4096)

@@ -17,6 +17,7 @@ CELLS = 500_000_000
 # Formats that cannot be read in parts
 WORKBOOK_BYTES = 256 * MB
 JSON_BYTES = 32 * MB
+JSON_NESTS = 2_000_000
 WHOLE_CELLS = 20_000_000  # however few bytes they take
 # Held at one time, of formats that can
 BATCH_CELLS = 2_000_000

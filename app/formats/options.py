@@ -13,7 +13,7 @@ from app.errors import Ambiguous
 from app.formats.layout import Role, Stamp
 from app.formats.mapping import UNITS
 
-_SHOWN, _OFFERED = 60, 1000
+_SHOWN, _OFFERED, _LONGEST = 60, 1000, 500
 
 
 def with_plus(text: str) -> str:
@@ -85,4 +85,6 @@ def listing(names: Sequence[str]) -> str:
 
 def choice(cause: str, option: str, choices: Sequence[str]) -> Ambiguous:
     message = f"{cause} Set `{option}` to one of: {listing(choices)}."
-    return Ambiguous(message, option, choices[:_OFFERED])
+    return Ambiguous(
+        message, option, [name for name in choices[:_OFFERED] if len(name) <= _LONGEST]
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from app.calibration.channels import LASERS, PRIMARY
 from app.errors import Invalid
-from app.formats.header import Header, columns_of, matching
+from app.formats.header import Header, columns_of, keys_of, matching
 from app.formats.headings import heading
 from app.formats.layout import GENERIC, Role, Rule
 from app.formats.mapping import REFERENCE, UNITS, Source
@@ -70,8 +70,8 @@ def _check_fit(header: Header) -> None:
         wanted = "a column for each hour" if layout.hours else "columns of parameters and values"
         raise NoData(f"The layout {layout.name} needs {wanted}. {columns_of(header)}")
     if layout.mentions:
-        keys = [heading(cell).key for row in header.sheet.head for cell in row]
-        if next(matching(f"*{layout.mentions}*", keys), None) is None:
+        keys = keys_of(cell for row in header.sheet.head for cell in row)
+        if not matching(f"*{layout.mentions}*", keys):
             raise NoData(f"The file is of another quantity: it does not say {layout.mentions}.")
 
 

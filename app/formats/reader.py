@@ -7,16 +7,17 @@ from dataclasses import replace
 from app.calibration.channels import PRIMARY
 from app.errors import Ambiguous, PmcalError
 from app.formats import limits
-from app.formats.archives import Content, files
+from app.formats.archives import Content, files, size
 from app.formats.assembly import NoSuchSite, assemble
 from app.formats.date_order import DATE_OPTIONS
+from app.formats.delimited import line_count
 from app.formats.header import find_header
 from app.formats.headings import heading
 from app.formats.layout import GENERIC, Layout
 from app.formats.options import ReadOptions, choice
 from app.formats.plan import NO_PM2_5, make_plan
 from app.formats.rows import RowParser
-from app.formats.sheet import NoData, parsing
+from app.formats.sheet import HEAD_ROWS, NoData, parsing
 from app.formats.table import Table
 
 # Its content, its name, and what the user said of it
@@ -46,8 +47,7 @@ def read_together(given: Sequence[File], saved: Sequence[Layout] = ()) -> list[T
                 path = f"{name}/{inner}" if len(given) > 1 and inner else member
                 try:
                     with _naming(inner), parsing("table"):
-                        plan = make_plan(find_header(data, options, saved), options)
-                        tables.append(assemble(path, RowParser(plan, options), room))
+                        tables.append(_table(data, path, options, saved, room))
                     room -= len(tables[-1].lines)
                 except (NoData, Ambiguous) as refusal:
                     refusals.append(_named(refusal, name))
@@ -60,6 +60,16 @@ def read_together(given: Sequence[File], saved: Sequence[Layout] = ()) -> list[T
     _check(tables, refusals, site_named=any(options.site for _, _, options in given))
     notes = [f"Left out {refusal}" for refusal in refusals if isinstance(refusal, NoData)]
     return [replace(tables[0], notes=[*tables[0].notes, *notes]), *tables[1:]]
+
+
+def _table(
+    content: Content, name: str, options: ReadOptions, saved: Sequence[Layout], room: int
+) -> Table:
+    header = find_header(content, options, saved)
+    # Counting lines is far quicker than reading them up to the limit.
+    if header.sheet.separator and size(content) > limits.ROWS:
+        limits.require(line_count(content) - HEAD_ROWS, limits.ROWS, "rows")
+    return assemble(name, RowParser(make_plan(header, options), options), room)
 
 
 def _check(tables: list[Table], refusals: list[PmcalError], site_named: bool) -> None:

@@ -11,7 +11,7 @@ from app.calibration.channels import LASERS, LIVE_LASER
 from app.calibration.readings import Floats, Ints, Labels, Mask
 from app.formats import numbers
 from app.formats.file_times import FileTimes
-from app.formats.header import matching
+from app.formats.header import keys_of, matching
 from app.formats.headings import heading
 from app.formats.layout import GENERIC, Rule
 from app.formats.mapping import REFERENCE, Source, translate
@@ -154,7 +154,7 @@ class RowParser:
         """A field for each parameter that is read, and the rows of all other parameters."""
         assert self.plan.value is not None
         names, places = distinct(batch.cells.to_series(parameter))
-        keys = [heading(name).key for name in names]
+        keys = keys_of(names)
         units = None if self.plan.unit is None else batch.cells.to_series(self.plan.unit)
         fields, sources = {}, {}
         lost = {
@@ -162,7 +162,7 @@ class RowParser:
         }
         other = np.ones(len(places), np.bool_)
         for index, (name, source) in self._parameters.items():
-            rows = np.isin(places, list(matching(name, keys))) & other
+            rows = np.isin(places, matching(name, keys)) & other
             if rows.any():
                 found, faults = self._values(batch, {self.plan.value: source}, units)
                 fields[index], sources[index] = (
@@ -207,7 +207,7 @@ class RowParser:
     def _sensor_in_title(self) -> str:
         if self.layout.name != GENERIC:
             for cells in self.header.sheet.head[: self.header.row]:
-                keys = [heading(cell).key for cell in cells[:-1]]
+                keys = keys_of(cells[:-1])
                 for at in (at for name in self.layout.sensor for at in matching(name, keys)):
                     return str(as_labels(pl.Series([cells[at + 1]]))[0])
         return ""

@@ -19,6 +19,7 @@ import polars as pl
 
 MEMORY_BYTES = 2 * 2**30
 SECONDS = 120
+CELLS = 20_000_000  # of a sheet, with its empty ones
 
 
 def convert(folder: Path) -> list[tuple[str, bool]]:
@@ -26,6 +27,8 @@ def convert(folder: Path) -> list[tuple[str, bool]]:
     sheets = []
     for index, name in enumerate(book.sheet_names):
         sheet = book.load_sheet(index, header_row=None, skip_rows=0, dtypes="string")
+        if sheet.width * sheet.height > CELLS:
+            sys.exit("too many cells")
         (sheet.to_polars() if sheet.width else pl.DataFrame()).write_ipc(folder / str(index))
         sheets.append((name, sheet.visible == "visible"))
     return sheets

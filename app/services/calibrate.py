@@ -10,7 +10,7 @@ from math import nan
 from typing import IO, Any
 
 import numpy as np
-import orjson
+import pydantic_core
 
 from app.calibration.artifact import Artifact
 from app.calibration.evaluate import evaluate
@@ -56,7 +56,8 @@ def calibrate_upload(
 ) -> Format:
     """Writes the answer to JSON or to a table, in kind, and says in which format."""
     if (body := _json_in(content)) is not None:
-        out.write(orjson.dumps(calibrate_json(model, parse_json(body))))
+        answer = calibrate_json(model, parse_json(body))
+        out.write(pydantic_core.to_json(answer, inf_nan_mode="null"))
         return Format.JSON
     options = options.model_copy(update={"timezone": options.timezone or model.station.timezone})
     apply, remap = partial(evaluate, model.artifact), partial(remapped, model.station)

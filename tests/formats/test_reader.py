@@ -57,6 +57,11 @@ FORMS = {
 }
 
 
+def long_labels():
+    label = pl.lit("x" * limits.MB).cast(pl.Categorical)
+    return encode(pl.select(time=pl.repeat(1.7e9, 300), pm2_5=1, sensor=label), Format.ARROW)
+
+
 def one(name, cell):
     return f'time;{name}\n2024-01-31T13:00:00Z;"{cell}"'
 
@@ -319,6 +324,9 @@ def test_a_file_that_cannot_be_used_is_refused_with_the_cause(content, cause):
         (lambda: gzip.compress(bytes(40 * limits.MB)), "unpacked"),
         (lambda: zipped({"a.csv": bytes(40 * limits.MB)}), "unpacked"),
         (lambda: gzip.compress(gzip.compress(gzip.compress(CLEAN.encode()))), "levels"),
+        (lambda: gzip.compress(b"time,pm2_5\n" + b"1,1\n" * 5_100_000, 1), "rows"),
+        (lambda: "[" + "{}," * 2_000_000 + "{}]", "objects"),
+        (long_labels, "bytes of text"),
         (lambda: "a," * 200_000, "columns"),
         (lambda: CLEAN + "7" * 5_000_000, "one line"),
         (lambda: zipped({"xl/workbook.xml": bytes(40 * limits.MB)}), "unpacked"),
