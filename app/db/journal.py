@@ -20,7 +20,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from app.calibration.readings import Floats, Ints
-from app.db.jobs import jobs
+from app.db.jobs import Job, jobs
 from app.db.slabs import Slab
 from app.db.tables import metadata
 
@@ -97,3 +97,10 @@ def overlaid_by(db: Connection, job: int, station: str) -> int | None:
         )
     )
     return latest
+
+
+def last_in_turn(db: Connection, lock: str) -> Job | None:
+    """The last of the unfinished jobs that take turns at this lock."""
+    query = select(jobs).where(jobs.c.lock == lock, jobs.c.finished_at.is_(None))
+    row = db.execute(query.order_by(jobs.c.id.desc()).limit(1)).first()
+    return Job.model_validate(row) if row else None

@@ -23,7 +23,7 @@ from app.calibration.zones import HOUR
 from app.db.jobs import Job, jobs
 from app.db.paging import Page, Paging, page
 from app.db.stations import stations
-from app.db.tables import Identifier, Record, metadata
+from app.db.tables import Identifier, Record, Timestamp, Utc, metadata
 
 ACTOR = "schedule"  # as jobs and events name it
 
@@ -38,6 +38,7 @@ schedules = Table(
     Column("params", JSON, nullable=False),
     Column("clock_shift", Double),
     Column("period", Date, nullable=False),
+    Column("retry_at", Timestamp),
 )
 
 
@@ -52,12 +53,15 @@ class Schedule(Record):
     clock_shift: float | None
     # The first day of the period whose end the next run awaits. As a date, it survives a new zone.
     period: date = Field(exclude=True)
+    # When the last run, which lacked data, is tried again
+    retry_at: Utc | None = Field(None, exclude=True)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def next_run(self) -> datetime:
         end = midnight(following(self.every, self.period), self.timezone)
-        return datetime.fromtimestamp(end + self.delay_hours * HOUR, UTC)
+        regular = datetime.fromtimestamp(end + self.delay_hours * HOUR, UTC)
+        return min(regular, self.retry_at or regular)
 
 
 _zoned = select(schedules, stations.c.timezone).join_from(schedules, stations)
@@ -81,6 +85,10 @@ def browse(db: Connection, paging: Paging, only: str | None) -> Page[Schedule]:
 def put(db: Connection, schedule: Schedule) -> None:
     row = {column.name: getattr(schedule, column.name) for column in schedules.c}
     db.execute(insert(schedules).values(row).on_conflict_do_update("schedules_pkey", set_=row))
+
+
+def retry(db: Connection, station: str, at: datetime) -> None:
+    db.execute(schedules.update().where(schedules.c.station == station).values(retry_at=at))
 
 
 def delete(db: Connection, station: str) -> None:

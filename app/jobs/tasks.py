@@ -2,9 +2,11 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 
 import numpy as np
 from procrastinate import Blueprint, JobContext, RetryStrategy
+from procrastinate.jobs import Status
 
 from app.calibration.zones import DAY
 from app.db import partitions
@@ -29,41 +31,57 @@ async def run_job(context: JobContext, job: int) -> None:
         await supervise(attempt, given["url"], given["settings"].job_seconds)
 
 
-@tasks.periodic(cron="* * * * * */5")
-@tasks.task(name="rescue", queue=UPKEEP_QUEUE, pass_context=True)
+def upkeep(cron: str, *, alone: bool = True) -> Callable[[Callable[..., object]], object]:
+    """A periodic task of which at most one run waits, however slow or stuck the one before it."""
+
+    def register(work: Callable[..., object]) -> object:
+        name = work.__name__
+        task = tasks.task(
+            name=name,
+            queue=UPKEEP_QUEUE,
+            pass_context=True,
+            queueing_lock=name,
+            lock=name if alone else None,
+        )
+        return tasks.periodic(cron=cron)(task(work))
+
+    return register
+
+
+# Not alone: if its worker died, nothing would be left to free its lock.
+@upkeep("* * * * * */5", alone=False)
 async def rescue(context: JobContext, timestamp: int) -> None:
-    """Puts the jobs of dead workers back in the queue."""
+    """Puts dead workers' jobs back in the queue, and drops their upkeep, which comes round anyway."""
     manager = context.app.job_manager
     for job in await manager.get_stalled_jobs(seconds_since_heartbeat=SILENCE):
-        await manager.retry_job(job)
+        if job.queue == UPKEEP_QUEUE:
+            await manager.finish_job(job, Status.FAILED, delete_job=True)
+        else:
+            await manager.retry_job(job)
 
 
-@tasks.periodic(cron="7 * * * *")
-@tasks.task(name="prepare_partitions", queue=UPKEEP_QUEUE)
-def prepare_partitions(timestamp: int) -> None:
+@upkeep("7 * * * *")
+def prepare_partitions(context: JobContext, timestamp: int) -> None:
     partitions.prepare(time.time() + DAY * np.array([0.0, 20.0, 40.0]))
 
 
-@tasks.periodic(cron="* * * * *")
-@tasks.task(name="run_schedules", queue=UPKEEP_QUEUE)
-def run_schedules(timestamp: int) -> None:
+@upkeep("* * * * *")
+def run_schedules(context: JobContext, timestamp: int) -> None:
     schedules.queue_due()
 
 
-@tasks.periodic(cron="* * * * *")
-@tasks.task(name="renew_health", queue=UPKEEP_QUEUE)
-def renew_health(timestamp: int) -> None:
+@upkeep("* * * * *")
+def renew_health(context: JobContext, timestamp: int) -> None:
     health.renew_old()
 
 
-@tasks.periodic(cron="1 * * * *")
-@tasks.task(name="tidy_latest", queue=UPKEEP_QUEUE)
-def tidy_latest(timestamp: int) -> None:
+# In every zone an hour begins at one of these times.
+@upkeep("0,15,30,45 * * * *")
+def tidy_latest(context: JobContext, timestamp: int) -> None:
     latest.tidy()
 
 
-@tasks.periodic(cron="27 3 * * *")
-@tasks.task(name="expire_readings", queue=UPKEEP_QUEUE, pass_context=True)
+@upkeep("27 3 * * *")
 def expire_readings(context: JobContext, timestamp: int) -> None:
     if days := context.additional_context["settings"].retention_days:
         retention.expire(days)

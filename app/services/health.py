@@ -1,5 +1,6 @@
 """Health reports: one station's as of now, and all stations' as of a few minutes ago."""
 
+import logging
 import time
 from datetime import timedelta
 
@@ -9,7 +10,7 @@ from app.db.health import SensorHealth, StationHealth
 from app.db.paging import Page, Paging
 from app.db.stations import Station
 from app.db.tables import now
-from app.errors import NotFound
+from app.errors import NotFound, Unavailable
 from app.services import checkup
 from app.services.access import Caller
 from app.services.sensors import reach
@@ -21,6 +22,8 @@ RENEWAL = timedelta(minutes=10)
 BUDGET, FEW = 0.25, 5
 # The same for a worker, which comes round every minute and must be able to stop soon
 WORKER_BUDGET = 8.0
+
+log = logging.getLogger(__name__)
 
 
 def get(caller: Caller, station: str) -> StationHealth:
@@ -54,7 +57,12 @@ def renew_old() -> None:
     deadline = time.monotonic() + WORKER_BUDGET
     for station in sorted(listed.items, key=lambda station: _due(station, reports)):
         if _due(station, reports) <= now().timestamp() and time.monotonic() < deadline:
-            _renew(station)
+            try:
+                _renew(station)
+            except Unavailable:
+                raise
+            except Exception:  # it would come first each time, and starve the others
+                log.exception("The health of station %s cannot be worked out", station.id)
 
 
 def _kept(paging: Paging, only: str | None) -> tuple[Page[Station], dict[str, StationHealth]]:

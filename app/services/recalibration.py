@@ -1,6 +1,8 @@
 """Recomputing stored readings with a chosen version, and undoing that."""
 
-from dataclasses import replace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from pydantic import Field
@@ -22,12 +24,14 @@ from app.db.tables import Label, Record, Request
 from app.errors import Conflict, Invalid, NotFound
 from app.services import jobs
 from app.services.access import Caller
-from app.services.attempts import Attempt
+from app.services.attempts import Attempt, Superseded
 from app.services.periods import Period
 from app.services.stations import Id
 
 # Readings in one transaction, and so the most that a retried reading waits behind
 SLAB = 20_000
+# Parts of the range that are done side by side, since PostgreSQL gives a connection one core
+LANES = 2
 
 
 class RecalibrationRequest(Period):
@@ -37,7 +41,15 @@ class RecalibrationRequest(Period):
     reason: Label | None = None
 
 
-class UndoRequest(Request):
+class _InTurn(Request):
+    after: int | None = None  # the unfinished job that it was queued behind
+
+
+class _Recalibration(_InTurn, RecalibrationRequest):
+    version: int
+
+
+class _Undo(_InTurn):
     job: int
     reason: Label | None = None
 
@@ -53,13 +65,20 @@ class Restored(Record):
 
 
 class _Position(Record):
-    """A recalibration's checkpoint. It has done the readings from `start` to before `at`."""
+    """A lane's checkpoint. It has done the readings from `start` to before `at`."""
 
     start: float
     at: float
     end: float
     step: float = HOUR  # seconds that are expected to hold a slab
-    rows: int = 0
+
+    def next_span(self) -> tuple[float, float]:
+        return by_month(self.at, min(self.at + self.step, self.end), "UTC")[0]
+
+    def past(self, end: float, rows: int) -> "_Position":
+        filling = (end - self.at) * SLAB / rows if rows else np.inf
+        step = min(filling, 8 * self.step, self.end - self.start)
+        return self.model_copy(update={"at": end, "step": step})
 
 
 def submit(caller: Caller, station: str, request: RecalibrationRequest) -> Job:
@@ -71,14 +90,16 @@ def submit(caller: Caller, station: str, request: RecalibrationRequest) -> Job:
         versions.get(db, station, version)
         request.seconds(found.timezone)
         _scope(db, found, request.sensors)
-        return _queue(db, caller.actor, station, request.model_copy(update={"version": version}))
+        return _queue(
+            db, caller.actor, station, _Recalibration(**dict(request) | {"version": version})
+        )
 
 
 def backfill(db: Connection, actor: str, station: Station, sensor: str | None = None) -> Job | None:
     """Has the active model answer the readings, of one sensor or all, that came without a model."""
     sensors = [sensor] if sensor else []
     if station.active_version and slabs.extent(db, _scope(db, station, sensors), 0, LAST_TIME):
-        request = RecalibrationRequest(
+        request = _Recalibration(
             version=station.active_version,
             sensors=sensors,
             only_no_model=True,
@@ -102,13 +123,20 @@ def submit_undo(caller: Caller, job: int, reason: str | None = None) -> Job:
         if not journal.rows(db, job):
             raise Conflict(f"Job {job} changed no reading, or is undone already.")
         _require_latest(db, job, done.station)
-        return _queue(db, caller.actor, done.station, UndoRequest(job=job, reason=reason))
+        return _queue(db, caller.actor, done.station, _Undo(job=job, reason=reason))
 
 
-def _queue(db: Connection, actor: str, station: str, request: Request) -> Job:
-    """A station's jobs take turns, so each one's journal holds what the one before it left."""
-    kind = "undo" if isinstance(request, UndoRequest) else "recalibration"
-    return jobs.submit(db, actor, kind, station, request, lock=f"history of {station}")
+def _queue(db: Connection, actor: str, station: str, request: _InTurn) -> Job:
+    """A station's jobs take turns, so each one's journal holds what the one before it left.
+
+    Only the last in the queue can be repeated: asking for v2, v3 and v2 must end at v2.
+    """
+    kind, lock = "undo" if isinstance(request, _Undo) else "recalibration", f"history of {station}"
+    if last := journal.last_in_turn(db, lock):
+        if last.request | {"after": None} == request.model_dump(mode="json"):
+            return last
+        request = request.model_copy(update={"after": last.id})
+    return jobs.submit(db, actor, kind, station, request, lock)
 
 
 def _require_latest(db: Connection, job: int, station: str) -> None:
@@ -124,47 +152,70 @@ def _scope(db: Connection, station: Station, only: list[str]) -> Scope:
 
 
 def run(attempt: Attempt) -> None:
-    job, request = attempt.job, RecalibrationRequest.model_validate(attempt.job.request)
-    version = request.version or 0
-    with transaction() as db:
+    job, request = attempt.job, _Recalibration.model_validate(attempt.job.request)
+    with attempt.transaction() as db:
         station = stations.get(db, job.station or "")
-        artifact, scope = (
-            versions.artifact(db, station.id, version),
-            _scope(db, station, request.sensors),
-        )
-        start, end = np.clip(request.seconds(station.timezone), 0, LAST_TIME)
-        start, end = slabs.extent(db, scope, start, end) or (0, 0)
-    position = _Position.model_validate(job.checkpoint or {"start": start, "at": start, "end": end})
-    channels, most = _channels(artifact), 2 * SLAB + len(scope.sensors)
-    chosen, other = (0, False) if request.only_no_model else (version, True)
+        artifact = versions.artifact(db, station.id, request.version)
+        scope = _scope(db, station, request.sensors)
+        if not (lanes := job.checkpoint):
+            start, end = np.clip(request.seconds(station.timezone), 0, LAST_TIME)
+            edges = np.linspace(*slabs.extent(db, scope, start, end) or (0, 0), LANES + 1)
+            lanes = [_Position(start=a, at=a, end=b).model_dump() for a, b in pairwise(edges)]
+            attempt.save(db, 0, lanes)
 
-    while position.at < position.end:
-        # Walking through time, and not sensor by sensor, visits each page of the table once.
-        span = by_month(position.at, min(position.at + position.step, position.end), "UTC")[0]
-        with attempt.transaction() as db:
-            slab = slabs.lock(db, scope, span, channels, chosen, other=other, limit=most)
-            if len(slab) < most:
-                if slab:
-                    journal.add(db, job.id, span, slab)
-                    fresh = np.full((len(slab), 2), [station.number, version], float).T
-                    slab = replace(slab, station=fresh[0], version=fresh[1])
-                    slabs.rewrite(db, span, slab, evaluate(artifact, slab.readings))
-                position = _advanced(position, span, len(slab))
-            else:
-                position = position.model_copy(update={"step": (span[1] - span[0]) / 4})
-            done = (position.at - position.start) / (position.end - position.start)
-            attempt.save(db, done, position.model_dump())
+    work = _Work(attempt, request, scope, artifact)
+    with ThreadPoolExecutor(LANES) as threads:
+        list(threads.map(work.walk, range(len(lanes)), map(_Position.model_validate, lanes)))
 
     with attempt.transaction() as db:
-        details = request.model_dump(exclude={"reason"}) | {"job": job.id, "rows": position.rows}
+        rows = journal.rows(db, job.id)
+        details = request.model_dump(exclude={"reason", "after"}) | {"job": job.id, "rows": rows}
         events.record(db, job.actor, "history.recalibrated", station.id, request.reason, **details)
-        attempt.succeed(db, Recalibrated(model_version=version, rows=position.rows))
+        attempt.succeed(db, Recalibrated(model_version=request.version, rows=rows))
 
 
-def _advanced(position: _Position, span: tuple[float, float], rows: int) -> _Position:
-    filling = (span[1] - span[0]) * SLAB / rows if rows else np.inf
-    step = min(filling, 8 * position.step, position.end - position.start)
-    return position.model_copy(update={"at": span[1], "step": step, "rows": position.rows + rows})
+@dataclass(frozen=True, slots=True)
+class _Work:
+    attempt: Attempt
+    request: _Recalibration
+    scope: Scope
+    artifact: Artifact
+
+    def walk(self, lane: int, position: _Position) -> None:
+        """Going through time, and not sensor by sensor, visits each page of the table once."""
+        channels, most = _channels(self.artifact), 2 * SLAB + len(self.scope.sensors)
+        version, other = (0, False) if self.request.only_no_model else (self.request.version, True)
+        while position.at < position.end:
+            start, end = span = position.next_span()
+            with transaction() as db:
+                slab = slabs.lock(db, self.scope, span, channels, version, other=other, limit=most)
+                if len(slab) < most:
+                    self._rewrite(db, span, slab)
+                    position = position.past(end, len(slab))
+                else:
+                    position = position.model_copy(update={"step": (end - start) / 4})
+                self._save(db, lane, position)
+
+    def _rewrite(self, db: Connection, span: tuple[float, float], slab: Slab) -> None:
+        if slab:
+            fresh = np.full(
+                (len(slab), 2), [self.scope.station.number, self.request.version], float
+            )
+            results = evaluate(self.artifact, slab.readings)
+            slabs.rewrite(
+                db, span, replace(slab, station=fresh[:, 0], version=fresh[:, 1]), results
+            )
+            journal.add(db, self.attempt.job.id, span, slab)
+
+    def _save(self, db: Connection, lane: int, position: _Position) -> None:
+        """The job is locked last, so that no lane waits for another's slab."""
+        job = job_table.get(db, self.attempt.job.id, lock=True)
+        if (job.status, job.attempt) != ("running", self.attempt.job.attempt):
+            raise Superseded
+        lanes = [_Position.model_validate(saved) for saved in job.checkpoint]
+        lanes[lane] = position
+        done = sum(one.at - one.start for one in lanes) / (lanes[-1].end - lanes[0].start)
+        self.attempt.save(db, min(done, 1), [one.model_dump() for one in lanes])
 
 
 def _channels(*artifacts: Artifact) -> list[str]:
@@ -174,7 +225,7 @@ def _channels(*artifacts: Artifact) -> list[str]:
 
 
 def undo(attempt: Attempt) -> None:
-    job, request = attempt.job, UndoRequest.model_validate(attempt.job.request)
+    job, request = attempt.job, _Undo.model_validate(attempt.job.request)
     with transaction() as db:
         station = stations.get(db, job.station or "")
         _require_latest(db, request.job, station.id)

@@ -1,7 +1,7 @@
 """Training on what is stored, with no files: for a schedule, or when someone asks."""
 
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -33,6 +33,8 @@ MONTHS = 12
 MOST_MONTHS = 121
 # Days with pairs that a model needs, and that one needs which is to serve for a year
 MIN_DAYS, MIN_DAYS_YEARLY = 7, 30
+# A scheduled run that lacked data is repeated this often, as agencies publish late.
+RETRY = timedelta(days=1)
 
 ClockShift = Annotated[float | None, PairingOptions.model_fields["clock_shift"]]
 
@@ -132,12 +134,21 @@ def run(attempt: Attempt) -> None:
     except Invalid as lack:
         with attempt.transaction() as db:
             events.record(db, job.actor, "retraining.skipped", station.id, str(lack), job=job.id)
+            if job.actor == schedules.ACTOR and not _up_to_date(db, station, request):
+                schedules.retry(db, station.id, now() + RETRY)
             result = TrainingResult(
                 model_version=None, activated=False, reason=str(lack), warnings=[]
             )
             attempt.succeed(db, result)
     else:
         training.perform(attempt, asked, gaps)
+
+
+def _up_to_date(db: Connection, station: Station, request: RetrainingRequest) -> bool:
+    """Whether the active model has seen the last day of the request's period."""
+    version, (_, end) = station.active_version, request.seconds(station.timezone)
+    last_pair = versions.get(db, station.id, version).last_pair if version else None
+    return last_pair is not None and last_pair.timestamp() >= end - DAY
 
 
 def _cut_months(

@@ -1,5 +1,6 @@
 """Retraining by the calendar."""
 
+import logging
 from datetime import date
 from typing import Any
 
@@ -12,12 +13,14 @@ from app.db.engine import transaction
 from app.db.paging import Page, Paging
 from app.db.schedules import Schedule
 from app.db.tables import Request, now
-from app.errors import NotFound
+from app.errors import Invalid, NotFound
 from app.services import jobs, retraining
 from app.services.access import Caller
 
 # Agencies publish provisional values within hours, and correct them over the next days.
 DELAY_HOURS: dict[Cadence, int] = {"yearly": 168, "monthly": 48, "weekly": 6, "daily": 3}
+
+log = logging.getLogger(__name__)
 
 
 class ScheduleRequest(Request):
@@ -43,14 +46,14 @@ def put(caller: Caller, station: str, request: ScheduleRequest) -> Schedule:
     delay = DELAY_HOURS[request.every] if request.delay_hours is None else request.delay_hours
     asked = request.model_dump() | {"delay_hours": delay}
     with transaction() as db:
-        timezone, before = (
-            stations.get(db, station, lock=True).timezone,
-            schedules.find(db, station),
-        )
+        timezone = stations.get(db, station, lock=True).timezone
         retraining.check_recipe(request.method, request.params, timezone)
-        kept = before.period if before and before.every == request.every else None
-        period = kept or _awaited(request.every, delay, timezone)
-        schedule = Schedule(station=station, timezone=timezone, period=period, **asked)
+        period, retry_at = _awaited(request.every, delay, timezone), None
+        if (before := schedules.find(db, station)) and before.every == request.every:
+            period, retry_at = before.period, before.retry_at
+        schedule = Schedule(
+            station=station, timezone=timezone, period=period, retry_at=retry_at, **asked
+        )
         if schedule != before:
             schedules.put(db, schedule)
             events.record(db, caller.actor, "schedule.set", station, None, **asked)
@@ -90,14 +93,22 @@ def queue_due() -> None:
     with transaction() as db:
         due = [one.station for one in schedules.in_force(db) if one.next_run <= now()]
     for station in due:
-        with transaction() as db:
-            # Of several workers, those that get the lock later find the schedule moved on.
-            stations.get(db, station, lock=True)
-            if (schedule := schedules.find(db, station)) and schedule.next_run <= now():
-                period = _awaited(schedule.every, schedule.delay_hours, schedule.timezone)
-                schedules.put(db, schedule.model_copy(update={"period": period}))
-                request = retraining.planned(schedule, midnight(period, schedule.timezone))
-                jobs.submit(db, schedules.ACTOR, "retraining", station, request)
+        try:
+            _queue(station)
+        except Invalid:  # as when an upgrade has changed a method's params
+            log.exception("The schedule of station %s cannot run", station)
+
+
+def _queue(station: str) -> None:
+    with transaction() as db:
+        # Of several workers, those that get the lock later find the schedule moved on.
+        stations.get(db, station, lock=True)
+        if (schedule := schedules.find(db, station)) and schedule.next_run <= now():
+            awaited = _awaited(schedule.every, schedule.delay_hours, schedule.timezone)
+            period = max(awaited, schedule.period)
+            schedules.put(db, schedule.model_copy(update={"period": period, "retry_at": None}))
+            request = retraining.planned(schedule, midnight(period, schedule.timezone))
+            jobs.submit(db, schedules.ACTOR, "retraining", station, request)
 
 
 def _awaited(every: Cadence, delay_hours: int, timezone: str) -> date:

@@ -222,6 +222,7 @@ def upgrade() -> None:
         sa.Column("params", sa.JSON(), nullable=False),
         sa.Column("clock_shift", sa.Double(), nullable=True),
         sa.Column("period", sa.Date(), nullable=False),
+        sa.Column("retry_at", sa.DateTime(timezone=True), nullable=True),
         sa.ForeignKeyConstraint(["station"], ["stations.id"], name="schedules_station_fkey"),
         sa.PrimaryKeyConstraint("station", name="schedules_pkey"),
     )

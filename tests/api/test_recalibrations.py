@@ -7,7 +7,8 @@ from app.calibration.simulation import JANUARY_2023
 from app.db.engine import transaction
 from app.errors import Unavailable
 from app.jobs.handlers import execute
-from app.services import recalibration
+from app.services import jobs, recalibration
+from app.services.access import SYSTEM
 from app.services.attempts import Attempt
 from tests.client import ok, refusal, run_jobs
 from tests.stored import events_of, jobs_of
@@ -175,6 +176,21 @@ def test_a_cancelled_recalibration_can_be_undone(admin, monkeypatch):
     assert table() == before
 
 
+def test_a_job_that_is_cancelled_while_it_runs_stores_no_more(admin, monkeypatch):
+    admin.preset()
+    post(admin, range(48))
+    admin.preset()
+    before, job, evaluate = table(), ok(ask(admin)), recalibration.evaluate
+
+    def cancelling(*arguments):
+        jobs.cancel(SYSTEM, job["id"])
+        return evaluate(*arguments)
+
+    monkeypatch.setattr(recalibration, "evaluate", cancelling)
+    run_jobs()
+    assert table() == before
+
+
 def test_a_stations_jobs_take_turns_in_the_queue(admin):
     admin.preset(), admin.preset()
     first = ok(ask(admin, version=1))
@@ -182,6 +198,16 @@ def test_a_stations_jobs_take_turns_in_the_queue(admin):
     with transaction() as db:
         query = "SELECT lock FROM procrastinate_jobs WHERE (args ->> 'job')::int >= :first"
         assert db.scalars(text(query), {"first": first["id"]}).all() == ["history of puli"] * 2
+
+
+def test_the_version_that_was_asked_for_last_is_the_one_that_stays(admin):
+    admin.preset()
+    post(admin, range(3))
+    admin.preset(), admin.preset()
+    asked = [ok(ask(admin, version=version))["id"] for version in (2, 2, 3, 2, 2)]
+    assert asked[0] == asked[1] < asked[2] < asked[3] == asked[4]
+    run_jobs()
+    assert versions(admin) == [2, 2, 2]
 
 
 def test_channels_that_are_merged_meanwhile_are_not_lost(admin):

@@ -5,6 +5,7 @@ from datetime import datetime
 import pytest
 
 from app.calibration.simulation import simulate
+from app.db.engine import transaction
 from app.services.schedules import queue_due
 from tests.client import ok, refusal, run_jobs
 from tests.stored import collocate, events_of, jobs_of, send
@@ -88,6 +89,28 @@ def test_a_run_with_too_little_data_says_why(admin, at):
     assert events_of(admin, "retraining.skipped")[0]["reason"] == result["reason"]
     findings = ok(admin.get("/v1/stations/puli/health"))["findings"]
     assert any(result["reason"] in finding["evidence"] for finding in findings)
+
+
+def test_a_run_whose_data_is_late_is_tried_daily_until_it_has_come(admin, at):
+    ok(admin.put(SCHEDULE, json={"every": "yearly", "method": "linear"}))
+    collocate(admin)
+    (first,) = at("2024-01-08T12:00Z")
+    assert first["result"]["model_version"] is None
+    assert ok(admin.get(SCHEDULE))["next_run"].startswith("2024-01-09T12:00")
+    assert len(at("2024-01-09T11:00Z")) == 1
+    send(admin, simulate(24 * 40))
+    _, second = at("2024-01-09T13:00Z")
+    assert (second["request"], second["result"]["activated"]) == (first["request"], True)
+    assert ok(admin.get(SCHEDULE))["next_run"] == "2025-01-08T07:00:00Z"
+
+
+def test_a_schedule_that_cannot_run_holds_up_no_other(admin, at):
+    admin.station("a")
+    for station in ("a", "puli"):
+        ok(admin.put(f"/v1/stations/{station}/schedule", json={"every": "daily"}))
+    with transaction() as db:
+        db.exec_driver_sql("UPDATE schedules SET method = 'gone' WHERE station = 'a'")
+    assert [job["station"] for job in at("2023-02-16T12:00Z")] == ["puli"]
 
 
 def test_daily_runs_store_only_the_month_that_has_grown(admin, at):
