@@ -2,20 +2,19 @@
 
 from contextlib import suppress
 from functools import lru_cache
-from io import BytesIO
 
 import numpy as np
-import polars as pl
 import psycopg
 
-from app.calibration.channels import CHANNELS
 from app.calibration.readings import Mask
 from app.db import columns, revision
+from app.db.copy_format import packed
 from app.db.engine import driver
-from app.db.readings import Stored, keys_of
+from app.db.readings import Stored, keys_of, readings
 
 # From this many rows on COPY is tried first. It is three times as fast, but fails on any repeat.
-MANY = 500
+MANY = 200
+_NOT_ALL_FIT = (psycopg.errors.UniqueViolation, FloatingPointError)
 
 
 def add(rows: Stored, held_revision: int) -> Mask:
@@ -36,15 +35,12 @@ def add(rows: Stored, held_revision: int) -> Mask:
 
 
 def _copy(db: psycopg.Connection, rows: Stored, held_revision: int) -> bool:
-    table = pl.DataFrame(rows.columns(), nan_to_null=True)
-    micros = (pl.col("time") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
-    table = table.with_columns(micros, pl.exclude("time", *CHANNELS).cast(pl.Int64))
-    table.write_csv(text := BytesIO(), include_header=False)
-    with suppress(psycopg.errors.UniqueViolation), db.transaction(), db.cursor() as cursor:
+    named = rows.columns()
+    with suppress(*_NOT_ALL_FIT), db.transaction(), db.cursor() as cursor:
         if not cursor.execute(revision.HOLD, (held_revision,)).rowcount:
             raise revision.Stale
-        with cursor.copy(f"COPY readings ({', '.join(table.columns)}) FROM STDIN CSV") as copy:
-            copy.write(text.getvalue())
+        with cursor.copy(f"COPY readings ({', '.join(named)}) FROM STDIN BINARY") as copy:
+            copy.write(packed(readings, named))
         return True
     return False
 

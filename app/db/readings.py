@@ -95,8 +95,8 @@ def overwrite(db: Connection, rows: Stored) -> None:
     )
 
 
-def _select(db: Connection, rest: str, *parameters: object) -> Stored:
-    found = columns.fetch(db, _SELECTED, f"FROM readings {rest}", *parameters)
+def _select(db: Connection, source: str, *parameters: object) -> Stored:
+    found = columns.fetch(db, _SELECTED, f"FROM {source}", *parameters)
     order = np.lexsort((found["time"], found["sensor"]))
     time, sensor, station, value, low, high, flags, version, first, *channels = (
         column[order] for column in found.values()
@@ -108,22 +108,24 @@ def _select(db: Connection, rest: str, *parameters: object) -> Stored:
     )
 
 
-def lock(db: Connection, rows: Stored) -> Stored:
-    """What is stored for these rows' sensors and times, locked until the commit."""
-    return _select(
-        db,
-        "WHERE (sensor, time) IN (SELECT sensor::int, to_timestamp(time)"
-        f" FROM {columns.unnest(_FIXED[:2])}) ORDER BY sensor, time FOR UPDATE",
-        columns.array(rows.readings.time),
-        columns.array(rows.sensor),
-    )
+def matching(db: Connection, rows: Stored, *, lock: bool) -> Stored:
+    """What is stored for these rows' sensors and times. Locks are taken in the writers' order."""
+    # OFFSET keeps the planner to one index lookup for each, however large it thinks the table.
+    source = f"""(
+        SELECT DISTINCT sensor::int AS number, to_timestamp(time) AS moment
+        FROM {columns.unnest(("time", "sensor"))} ORDER BY 1, 2
+    ) AS wanted, LATERAL (
+        SELECT * FROM readings WHERE sensor = number AND time = moment
+        OFFSET 0 {"FOR UPDATE" if lock else ""}
+    ) AS readings"""
+    return _select(db, source, columns.array(rows.readings.time), columns.array(rows.sensor))
 
 
 def between(db: Connection, sensor: int, start: float, end: float, limit: int) -> Stored:
     """A sensor's readings from `start` to before `end`, oldest first."""
     return _select(
         db,
-        "WHERE sensor = %s AND time >= to_timestamp(%s) AND time < to_timestamp(%s)"
+        "readings WHERE sensor = %s AND time >= to_timestamp(%s) AND time < to_timestamp(%s)"
         " ORDER BY time LIMIT %s",
         *(sensor, start, end, limit),
     )

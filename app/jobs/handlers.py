@@ -2,19 +2,19 @@
 
 import logging
 import time
-from pkgutil import resolve_name
 
 from app.errors import PmcalError, Unavailable
+from app.services import comparison, imports, recalibration, retraining, training, transfer
 from app.services.attempts import Attempt, Superseded
 
 HANDLERS = {
-    "training": "app.services.training:run",
-    "comparison": "app.services.comparison:run",
-    "transfer": "app.services.transfer:run",
-    "import": "app.services.imports:run",
-    "recalibration": "app.services.recalibration:run",
-    "undo": "app.services.recalibration:undo",
-    "retraining": "app.services.retraining:run",
+    "training": training.run,
+    "comparison": comparison.run,
+    "transfer": transfer.run,
+    "import": imports.run,
+    "recalibration": recalibration.run,
+    "undo": recalibration.undo,
+    "retraining": retraining.run,
 }
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ def execute(attempt: Attempt) -> None:
     """Ends the job one way or another, unless the database is away: then it is tried again."""
     job, started = attempt.job, time.monotonic()
     try:
-        resolve_name(HANDLERS[job.kind])(attempt)
+        HANDLERS[job.kind](attempt)
     except Superseded:
         pass
     except Unavailable:

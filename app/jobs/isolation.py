@@ -28,7 +28,7 @@ def warm_up() -> None:
     # One core each: fits are reproducible, and the API keeps its share.
     for threads in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[threads] = "1"
-    _processes.set_forkserver_preload([__name__, "app.services.training"])
+    _processes.set_forkserver_preload([__name__])
     forkserver.ensure_running()
 
 

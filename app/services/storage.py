@@ -1,6 +1,5 @@
 """The one path that stores readings: calibrate, insert, and settle those that are there already."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -52,15 +51,22 @@ def _calibrate(routing: Routing, station: Floats, sent: Readings) -> tuple[Resul
     return results, version
 
 
-def _settle(routing: Routing, sent: Stored) -> Outcome:
-    """Compares each reading, in order of arrival, with the one that holds its sensor and time."""
+def _settle(routing: Routing, sent: Stored, *, lock: bool = False) -> Outcome:
+    """Compares each reading, in order of arrival, with the one that holds its sensor and time.
+
+    Stored channels never change, so only a merge has to look again under locks.
+    """
     with transaction() as db:
-        revision.hold(db, routing.revision)
-        held = readings.lock(db, sent)
+        if lock:
+            revision.hold(db, routing.revision)
+        held = readings.matching(db, sent, lock=lock)
         position = {key: row for row, key in enumerate(held.keys())}
-        rows = np.array([position[key] for key in sent.keys()])  # noqa: SIM118
-        channels, statuses = _merge(held.readings.by_row(), rows.tolist(), sent.readings.by_row())
-        if "merged" in statuses:
+        rows = np.array(list(map(position.__getitem__, sent.keys())))
+        channels = held.readings.by_row()
+        statuses = list(
+            map(_merge, [channels[row] for row in rows.tolist()], sent.readings.by_row())
+        )
+        if "merged" in statuses and lock:
             grown = np.array(statuses) == "merged"
             changed, first = np.unique(rows[grown], return_index=True)
             merged = Readings.of_rows(
@@ -71,22 +77,16 @@ def _settle(routing: Routing, sent: Stored) -> Outcome:
             results, version = _calibrate(routing, held.station[changed], merged)
             held.results[changed], held.version[changed] = results, version
             readings.overwrite(db, replace(held[changed], readings=merged))
+    if "merged" in statuses and not lock:
+        return _settle(routing, sent, lock=True)
     return Outcome(statuses, held.results[rows], held.version[rows])
 
 
-Channels = dict[str, float]
-
-
-def _merge(
-    held: list[Channels], rows: Sequence[int], sent: Sequence[Channels]
-) -> tuple[list[Channels], list[Status]]:
-    statuses: list[Status] = []
-    for row, channels in zip(rows, sent, strict=True):
-        if channels.items() <= held[row].items():
-            statuses.append("duplicate")
-        elif any(held[row].get(name, value) != value for name, value in channels.items()):
-            statuses.append("conflict")
-        else:
-            held[row] |= channels
-            statuses.append("merged")
-    return held, statuses
+def _merge(held: dict[str, float], sent: dict[str, float]) -> Status:
+    """Adds the sent channels to those that are held, unless they contradict them."""
+    if sent.items() <= held.items():
+        return "duplicate"
+    if any(held.get(name, value) != value for name, value in sent.items()):
+        return "conflict"
+    held |= sent
+    return "merged"
