@@ -1,6 +1,5 @@
 """What all routes share: their router, their parameters, and how they show an example."""
 
-import re
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from typing import Annotated, Any
 
@@ -13,6 +12,7 @@ from app.api import problems
 from app.api.auth import KEYED, caller_of
 from app.db.paging import Paging
 from app.formats.messages import ID_PATTERN
+from app.formats.options import with_plus
 from app.services.periods import Period
 
 MAX_JSON_BYTES = 32 * 2**20
@@ -36,8 +36,7 @@ async def _period(
     start: Annotated[str | None, Query(alias="from", description="Inclusive.")] = None,
     end: Annotated[str | None, Query(alias="to", description="Exclusive.")] = None,
 ) -> Period:
-    # In a URL, an unescaped + in an offset arrives as a space.
-    start, end = (text and re.sub(r"(?<=:\d\d) (?=\d\d:\d\d$)", "+", text) for text in (start, end))
+    start, end = (text and with_plus(text) for text in (start, end))
     return Period(start=start or None, end=end or None)
 
 
