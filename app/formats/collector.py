@@ -1,5 +1,6 @@
 """Which of a file's rows are usable, and why the others are not."""
 
+import unicodedata
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -48,6 +49,7 @@ class Collector:
         self.sites: set[str] = set()
         self.held_sites: set[str] = set()
         self.other_sites: set[str] = set()
+        self._spellings: dict[str, str] = {}  # a site keeps the first that it had
         self.has_24, self.swapped = False, 0
         self.untimed, self.untimed_example = 0, ""
 
@@ -90,7 +92,8 @@ class Collector:
         parts = {str(at): as_labels(batch.cells.to_series(at)) for at in self.parser.plan.sites}
         joined = pl.DataFrame(parts).select(pl.concat_str(pl.all(), separator=SITE_PARTS))
         sites, places = distinct(joined.to_series())
-        return np.array(sites.to_list(), object), places
+        spelled = [self._spellings.setdefault(_folded(site), site) for site in sites]
+        return np.array(spelled, object), places
 
     def _note_untimed(self, batch: Batch, rows: Rows, untimed: Mask) -> None:
         if untimed.any():
@@ -103,5 +106,8 @@ class Collector:
 
 
 def _is_site(site: str, asked: str | None) -> bool:
-    names = site.casefold(), *site.casefold().split(SITE_PARTS)
-    return asked is None or asked.casefold() in names
+    return asked is None or _folded(asked) in map(_folded, (site, *site.split(SITE_PARTS)))
+
+
+def _folded(site: str) -> str:
+    return unicodedata.normalize("NFKC", site).casefold()

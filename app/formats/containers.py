@@ -10,7 +10,7 @@ import orjson
 import polars as pl
 
 from app.errors import Invalid
-from app.formats import arrow, limits
+from app.formats import arrow, limits, parquet_pages
 from app.formats.archives import ZIP, Content, beginning, size
 from app.formats.delimited import text_sheets
 from app.formats.options import ReadOptions
@@ -69,6 +69,7 @@ def _check_text(frame: pl.DataFrame) -> None:
 
 def _parquet(content: Content) -> Iterator[pl.DataFrame]:
     with parsing("Parquet file", OSError):
+        parquet_pages.check(content)
         table = pl.scan_parquet(content, glob=False, hive_partitioning=False)
         width, count = len(table.collect_schema()), table.select(pl.len()).collect().item()
         limits.require(width, limits.COLUMNS, "columns")

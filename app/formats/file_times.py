@@ -21,7 +21,7 @@ from app.formats.stamps import Stamps, joined, read_stamps
 _SAMPLE_ROWS = 200
 _DATE = r"\d[-/.]\d+[-/.]\d"
 _CLOCK = r"^(?:1899-12-3\d )?\s*\d\d?:\d\d"
-_PAST_MIDNIGHT = r"[ T](?:0?[1-9]|[12]\d):"
+_PAST_MIDNIGHT = re.compile(r"[ T](?:0?[1-9]|[12]\d):")
 
 
 class FileTimes:
@@ -89,7 +89,7 @@ class FileTimes:
 def _is_whole(cells: pl.Series) -> bool:
     """Whether no other column is needed for the time of day."""
     zoned = getattr(cells.dtype, "time_zone", None)
-    return bool(zoned or as_text(cells).str.contains(_PAST_MIDNIGHT).any())
+    return bool(zoned or any(map(_PAST_MIDNIGHT.search, filter(None, as_text(cells).to_list()))))
 
 
 def _standard_time(name: str) -> str:

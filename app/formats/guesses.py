@@ -20,10 +20,10 @@ _SURELY_MILLIGRAMS = 0.2
 
 def check_ids(plan: Plan, readings: Readings) -> None:
     """A column named `sensor` may hold the sensor's PM2.5, beside the monitor's."""
-    if plan.header.layout.name != GENERIC or plan.sensor is None:
+    has_pm2_5 = not readings.channels.keys().isdisjoint(PRIMARY)
+    if has_pm2_5 or plan.sensor is None or plan.header.layout.name != GENERIC:
         return
-    decimals = any(re.fullmatch(r"\d+[.,]\d+", label) for label in readings.sensor[:100])
-    if decimals and readings.channels.keys().isdisjoint(PRIMARY):
+    if any(re.fullmatch(r"\d+[.,]\d+", label) for label in readings.sensor[:100]):
         name = plan.header.texts[plan.sensor]
         raise choice(f"The column {name!r} seems to hold values, not ids.", "column", [name])
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 from polars.exceptions import PanicException, PolarsError
 
@@ -13,6 +14,8 @@ from app.formats.writer import Format
 
 # The header is looked for in this many rows.
 HEAD_ROWS = 100
+_TRIMMED = pl.first().fill_null("").str.replace_all(r"\p{Cc}", "").str.strip_chars()
+_LABEL = _TRIMMED.str.replace(r"^(-?\d+)\.0+$", "${1}")
 
 
 class NoData(Invalid):
@@ -59,12 +62,13 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def as_labels(cells: pl.Series) -> pl.Series:
     """Trimmed text without control characters, where 7.0 is 7 and nothing is ""."""
-    text = as_text(cells).fill_null("").str.replace_all(r"\p{Cc}", "").str.strip_chars()
-    return text.str.replace(r"^(-?\d+)\.0+$", "${1}")
+    return as_text(cells).to_frame().select(_LABEL).to_series()
 
 
 def distinct(cells: pl.Series) -> tuple[pl.Series, Ints]:
     """The labels that occur, and each cell's place among them."""
     text = as_text(cells).fill_null("")
     found = text.unique(maintain_order=True)
+    if len(found) == 1:
+        return as_labels(found), np.zeros(len(text), np.int64)
     return as_labels(found), text.cast(pl.Enum(found)).to_physical().cast(pl.Int64).to_numpy()

@@ -128,7 +128,7 @@ def date_numbers(cells: pl.Series) -> pl.DataFrame:
 
 def _seconds(times: pl.Series) -> Floats:
     unit = getattr(times.dtype, "time_unit", None)
-    counts: Floats = times.to_physical().cast(pl.Float64).to_numpy()
+    counts: Floats = times.to_physical().to_numpy().astype(np.float64)
     if unit == "ns":  # too many for a float to hold exactly
         counts = (times.to_physical() // 1000).to_numpy()
     return counts * DAY if unit is None else counts / (1e3 if unit == "ms" else 1e6)

@@ -60,7 +60,7 @@ def calibrate_upload(
         out.write(pydantic_core.to_json(answer, inf_nan_mode="null"))
         return Format.JSON
     options = options.model_copy(update={"timezone": options.timezone or model.station.timezone})
-    apply, remap = partial(evaluate, model.artifact), partial(remapped, model.station)
+    apply, remap = partial(evaluate, model.artifact), partial(_remapped, model.station)
     return calibrate_table(content, out, options, apply, model.version, layouts.saved(), remap)
 
 
@@ -74,8 +74,8 @@ def _json_in(content: Content) -> bytes | None:
     return body.removeprefix(BOM_UTF8)
 
 
-def remapped(
-    station: Station, readings: Readings, column: Callable[[str], Floats | None] = lambda _: None
+def _remapped(
+    station: Station, readings: Readings, column: Callable[[str], Floats | None]
 ) -> Readings:
     """A table's readings after the channel maps and laser switches, as if each had been posted."""
     one_name = readings.sensor.strides == (0,)

@@ -182,6 +182,7 @@ def test_each_built_in_layout_is_recognised_and_read(name):
     ("content", "expected"),
     [
         ("Time,Conc (mg/m3)\n2024-03-02 19:00:00,0.0125", REFERENCE),
+        ("Time,ConcHr(ug/m3),Type\n03/02/24 19:00,12.5,PM 2.5\n03/02/24 20:00,30,PM 10", REFERENCE),
         ("location,utc,parameter,value\nX,2024-03-02T13:00:00Z,pm25,12.5", REFERENCE),
         (
             "Notes:,All Data GMT hour ending\nDate,Time,PM2.5,Status\n2024-03-02,13:00,12.5,V",
@@ -193,7 +194,7 @@ def test_each_built_in_layout_is_recognised_and_read(name):
             {"pm2_5_cf1": 3, "pm2_5_atm": 2},
         ),
     ],
-    ids=["E-BAM hours", "old OpenAQ", "Defra", "Minguo year", "MODULAIR-X"],
+    ids=["E-BAM hours", "E-BAM inlets", "old OpenAQ", "Defra", "Minguo year", "MODULAIR-X"],
 )
 def test_a_sources_other_exports_are_read_like_its_usual_one(content, expected):
     assert rows_of(content, timezone="Asia/Dhaka") == [{"time": NOON} | expected]

@@ -267,6 +267,11 @@ def test_what_is_ambiguous_is_refused_with_the_option_that_settles_it(
     assert rows_of(content, **{option: choice})[0].items() >= expected.items()
 
 
+def test_a_site_is_one_in_any_case_and_unicode_form():
+    text = "time,site,ref\n1700000000,Lomé,1\n1700003600,LOME\u0301,2"
+    assert column_of(text, "reference") == column_of(text, "reference", site="lomé") == [1, 2]
+
+
 def test_columns_of_one_name_are_told_apart_by_the_title_above():
     text = "Site Name,A,,B,\ntime,PM2.5,Status,PM2.5,Status\n1700000000,1,V,2,V"
     assert refusal_of(text) == ("site", ["A", "B"])
