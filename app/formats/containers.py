@@ -68,8 +68,8 @@ def _check_text(frame: pl.DataFrame) -> None:
 
 
 def _parquet(content: Content) -> Iterator[pl.DataFrame]:
+    parquet_pages.check(content)
     with parsing("Parquet file", OSError):
-        parquet_pages.check(content)
         table = pl.scan_parquet(content, glob=False, hive_partitioning=False)
         width, count = len(table.collect_schema()), table.select(pl.len()).collect().item()
         limits.require(width, limits.COLUMNS, "columns")

@@ -138,6 +138,11 @@ def test_a_table_gets_the_same_numbers_as_json(admin, kind, load, on_disk, monke
     assert answer[VALUE].to_list()[:4] == [53.84, 53.84, 43.36, None]
 
 
+def test_a_field_of_the_users_comes_back_however_large_its_number(admin):
+    admin.station()
+    assert ok(admin.post(CALIBRATE, content=f'{{"pm2_5": 1, "id": {2**64}}}'))["id"] == 2**64
+
+
 def test_json_may_come_gzipped(admin):
     admin.station()
     admin.preset()
