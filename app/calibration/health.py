@@ -18,7 +18,7 @@ Verdict = Literal["ok", "watch", "retrain", "check sensor"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 Check = Literal[
     "silent", "stuck", "lasers", "flags", "reference", "bias", "rmse", "coverage", "model",
-    "schedule", "sensors",
+    "schedule", "sensors", "pending",
 ]  # fmt: skip
 
 # Two weeks hold several kinds of weather, so one episode does not decide.

@@ -19,16 +19,14 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
+from app.calibration import pace
 from app.calibration.channels import PLAUSIBLE
 from app.calibration.completeness import complete, day_completeness, hour_completeness
 from app.calibration.readings import Floats, Ints, Labels, Readings
 from app.calibration.results import Results
-from app.calibration.zones import HOUR
 
 RESULTS = ("value", "low", "high")  # tallied in 0.01 µg/m³
 AVERAGED = (*RESULTS, *PLAUSIBLE)
-# A sender's pace is judged from this many hours to each side, whatever range is asked for.
-NEARBY = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,9 +96,7 @@ def hours(tallies: pl.DataFrame) -> pl.DataFrame:
         .collect()
     )
     valued, quarters = merged["value_count"], merged["quarters"].bitwise_count_ones().fill_null(0)
-    spacing, gappy = np.full(len(merged), np.inf), (quarters < 4).arg_true().to_numpy()
-    spacing[gappy] = _spacing(merged, gappy.astype(np.int64))
-    share = hour_completeness(valued.to_numpy(), quarters.to_numpy(), spacing)
+    share = hour_completeness(valued.to_numpy(), quarters.to_numpy(), pace.spacing(merged))
 
     def mean(name: str) -> pl.Expr:
         count = pl.col(f"{name}_count")
@@ -113,28 +109,6 @@ def hours(tallies: pl.DataFrame) -> pl.DataFrame:
 
     means = (mean(name) for name in AVERAGED if f"{name}_sum" in merged)
     return merged.with_columns(*means, completeness=share).drop(summed, "first", "last")
-
-
-def _spacing(hours: pl.DataFrame, rows: Ints) -> Floats:
-    """The median gap between readings in the hours around each of these; infinite without any.
-
-    The gaps within one hour are taken to be equal.
-    """
-    series, time, sent, first, last = (
-        hours[name].to_numpy() for name in ("series", "time", "sent", "first", "last")
-    )
-    around = rows[:, None] + np.arange(-NEARBY, NEARBY + 1)
-    at = around.clip(0, len(hours) - 1)
-    near = (at == around) & (series[at] == series[rows, None])
-    near &= np.abs(time[at] - time[rows, None]) <= NEARBY * HOUR
-    within = ((last - first) / np.maximum(sent - 1, 1))[at]
-    gaps = np.hstack([within, first[at[:, 1:]] - last[at[:, :-1]]])
-    weights = np.hstack([(sent[at] - 1) * near, near[:, 1:] & near[:, :-1]])
-    order = gaps.argsort()
-    passed = np.take_along_axis(weights, order, 1).cumsum(1)
-    middle = (2 * passed >= passed[:, -1:]).argmax(1)
-    each = np.arange(len(rows))
-    return np.where(passed[:, -1] > 0, gaps[each, order[each, middle]], np.inf)
 
 
 def days(hours: pl.DataFrame) -> pl.DataFrame:

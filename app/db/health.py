@@ -31,7 +31,7 @@ class SensorHealth(Record):
 
 class StationHealth(Record):
     station: str
-    checked_at: Utc
+    checked_at: Utc | None = Field(description="`null` in a list, if its first report is to come.")
     verdict: Verdict
     findings: list[Finding] = Field(description="The gravest first.")
     model_version: int | None

@@ -30,8 +30,9 @@ late_writes = Table(
     prefixes=["UNLOGGED"],
 )
 
-# NowCast's twelve hours begin less than thirteen ago. Older writes leave no note.
-_HORIZON = "statement_timestamp() - interval '14 hours'"
+# NowCast's twelve hours begin less than 13 ago, and a sender's pace is judged from the 24 before
+# them. Older writes leave no note.
+_HORIZON = "statement_timestamp() - interval '38 hours'"
 
 
 def _quarter(time: str) -> str:
@@ -69,7 +70,7 @@ _SETTLED = f"""
         date_part('epoch', {_quarter("least(statement_timestamp(), min(began))")})
     FROM (
         SELECT coalesce(xact_start, 'epoch') AS began FROM pg_stat_activity
-        WHERE datname = current_database() AND backend_xid IS NOT NULL
+        WHERE datname = current_database() AND backend_xid IS NOT NULL AND pid <> pg_backend_pid()
     ) AS writers
 """
 _SLOT = {"sensor": "sensor", "start": "since", "end": "until"}
@@ -86,21 +87,23 @@ def of_values(db: Connection, slots: pl.DataFrame) -> pl.DataFrame:
     """The calibrated values' tally for each slot that has readings."""
     _refresh(db)
     horizon, settled = db.exec_driver_sql(_SETTLED).one()
-    rest = "FROM recent_tallies WHERE sensor = ANY(%s::float8[]::int[]) AND since > %s"
+    rest = """FROM recent_tallies
+        WHERE sensor = ANY(%s::float8[]::int[]) AND since > %s AND since >= %s::float8"""
     sensors = columns.array(slots["sensor"].unique().to_numpy())
-    held = pl.DataFrame(columns.fetch(db, _COLUMNS, rest, sensors, horizon), nan_to_null=True)
+    rows = columns.fetch(db, _COLUMNS, rest, sensors, horizon, slots["start"].min())
+    held = pl.DataFrame(rows, nan_to_null=True)
     found = slots.join(held, list(_SLOT), "left")
     if len(missing := slots.join(held, list(_SLOT), "anti")):
-        fresh = tallies.of_stored(db, missing, tallies.OF_VALUE, keep_empty=True)
+        fresh = tallies.of_values(db, missing, keep_empty=True)
         _keep(db, fresh.filter(pl.col("start") > horizon, pl.col("end") <= settled))
         found = pl.concat([found, fresh], how="vertical_relaxed")
     return found.filter(pl.col("sent") > 0)
 
 
 def _keep(db: Connection, fresh: pl.DataFrame) -> None:
-    names, arrays = ", ".join(_COLUMNS.values()), ", ".join(["%s::float8[]"] * len(_COLUMNS))
+    names = _COLUMNS.values()
     db.exec_driver_sql(
-        f"INSERT INTO recent_tallies ({names}) SELECT * FROM unnest({arrays})",
+        f"INSERT INTO recent_tallies ({', '.join(names)}) SELECT * FROM {columns.unnest(names)}",
         tuple(columns.array(fresh[name].to_numpy()) for name in _COLUMNS),
     )
 

@@ -18,12 +18,12 @@ def timezones(db: Connection, stations: Collection[str | None]) -> dict[str | No
 
 def extents(db: Connection, sensor: Ints, start: Floats, end: Floats) -> tuple[Floats, Floats]:
     """The time of each sensor's first and last reading in its range, or NaN."""
-    among = """FROM readings WHERE sensor = asked.sensor::int
+    among = """FROM readings WHERE sensor = number::int
         AND time >= to_timestamp(since) AND time < to_timestamp(until)"""
     ends = {end: f"SELECT date_part('epoch', {end}(time)) {among}" for end in ("min", "max")}
-    rest = """FROM unnest(%s::float8[], %s::float8[], %s::float8[])
-        WITH ORDINALITY AS asked (sensor, since, until, position)"""
-    parameters = columns.array(sensor), columns.array(start), columns.array(end)
+    asked: list[Ints | Floats] = [np.arange(len(sensor)), sensor, start, end]
+    rest = f"FROM {columns.unnest(('position', 'number', 'since', 'until'))}"
+    parameters = map(columns.array, asked)
     found = columns.fetch(db, {"position": "position"} | ends, rest, *parameters)
     order = found["position"].argsort()
     return found["min"][order], found["max"][order]
@@ -33,11 +33,12 @@ def last_readings(db: Connection, sensor: Ints, before: float) -> tuple[Readings
     """Each sensor's last reading before this time, its results and its version. NaN for none."""
     selected = {name: name for name in ("position", "value", "low", "high", "version", *CHANNELS)}
     selected |= {"time": "date_part('epoch', time)", "flags": "coalesce(flags, 0)"}
-    rest = """FROM unnest(%s::int[]) WITH ORDINALITY AS asked (number, position) LEFT JOIN LATERAL (
-        SELECT * FROM readings WHERE sensor = number AND time < to_timestamp(%s)
+    rest = f"""FROM {columns.unnest(("position", "number"))} LEFT JOIN LATERAL (
+        SELECT * FROM readings WHERE sensor = number::int AND time < to_timestamp(%s)
         ORDER BY time DESC LIMIT 1
     ) AS last ON true"""
-    found = columns.fetch(db, selected, rest, columns.array(sensor), before)
+    asked = map(columns.array, (np.arange(len(sensor)), sensor))
+    found = columns.fetch(db, selected, rest, *asked, before)
     order = found["position"].argsort()
     last = {name: values[order] for name, values in found.items()}
     channels = {name: last[name] for name in CHANNELS if not np.isnan(last[name]).all()}

@@ -44,37 +44,41 @@ for _name, (_least, _most) in PLAUSIBLE.items():
     _OF_ALL |= _totals(_name, f"FILTER (WHERE {_plausible})")
 
 # OFFSET 0 has the times worked out once for each slot, and not for each of its readings.
-_SLOTS = """(
+_SLOTS = f"""(
     SELECT slot, sensor::int, to_timestamp(since) AS since, to_timestamp(until) AS until,
         to_timestamp(hour + 900) AS q1, to_timestamp(hour + 1800) AS q2,
         to_timestamp(hour + 2700) AS q3
-    FROM unnest(%s::float8[], %s::float8[], %s::float8[], %s::float8[])
-        WITH ORDINALITY AS given (sensor, hour, since, until, slot)
-    OFFSET 0
+    FROM {columns.unnest(("slot", "sensor", "hour", "since", "until"))} OFFSET 0
 ) AS slots"""
 
 
 def _arrays(slots: pl.DataFrame) -> list[str]:
-    return [columns.array(slots[name].to_numpy()) for name in ("sensor", "hour", "start", "end")]
+    given = (slots[name].to_numpy() for name in ("sensor", "hour", "start", "end"))
+    return [columns.array(values) for values in (np.arange(len(slots)), *given)]
 
 
 def _beside(slots: pl.DataFrame, found: Mapping[str, Floats]) -> pl.DataFrame:
     totals = pl.DataFrame(dict(found), nan_to_null=True)
-    return slots[totals["slot"].cast(pl.Int64) - 1].hstack(totals.drop("slot"))
+    return slots[totals["slot"].cast(pl.Int64)].hstack(totals.drop("slot"))
 
 
-def of_stored(
-    db: Connection,
-    slots: pl.DataFrame,
-    totals: Mapping[str, str] = _OF_ALL,
-    *,
-    keep_empty: bool = False,
-) -> pl.DataFrame:
+def of_stored(db: Connection, slots: pl.DataFrame) -> pl.DataFrame:
     """Each slot that has readings, beside its tally."""
+    return _sum_up(db, slots, _OF_ALL, "sent > 0")
+
+
+def of_values(db: Connection, slots: pl.DataFrame, *, keep_empty: bool = False) -> pl.DataFrame:
+    """The same for the calibrated value alone."""
+    return _sum_up(db, slots, OF_VALUE, "true" if keep_empty else "sent > 0")
+
+
+def _sum_up(
+    db: Connection, slots: pl.DataFrame, totals: Mapping[str, str], condition: str
+) -> pl.DataFrame:
     rest = f"""FROM {_SLOTS}, LATERAL (
         SELECT {", ".join(f"{total} AS {name}" for name, total in totals.items())} FROM readings
         WHERE sensor = slots.sensor AND time >= slots.since AND time < slots.until
-    ) AS tally WHERE sent > 0 OR {keep_empty}"""
+    ) AS tally WHERE {condition}"""
     selected = {name: name for name in ("slot", *totals)}
     return _beside(slots, columns.fetch(db, selected, rest, *_arrays(slots)))
 
@@ -83,7 +87,7 @@ def of_given(db: Connection, slots: pl.DataFrame, rows: Stored, slot: Ints) -> p
     """The same for readings that differ from the stored ones, each in the slot of this index."""
     results = rows.results.value, rows.results.low, rows.results.high
     given: dict[str, Floats | Ints | Flags] = {
-        "slot": slot + 1,
+        "slot": slot,
         "epoch": rows.readings.time,
         **{name: np.rint(x * 100) for name, x in zip(RESULTS, results, strict=True)},
         "flags": rows.results.flags,
@@ -92,8 +96,7 @@ def of_given(db: Connection, slots: pl.DataFrame, rows: Stored, slot: Ints) -> p
         **{name: rows.readings.channels.get(name, np.empty(0)) for name in PLAUSIBLE},
     }
     rest = f"""FROM {_SLOTS} JOIN (
-        SELECT *, to_timestamp(epoch) AS time
-        FROM unnest({", ".join(["%s::float8[]"] * len(given))}) AS given ({", ".join(given)})
+        SELECT *, to_timestamp(epoch) AS time FROM {columns.unnest(given)}
     ) AS readings USING (slot) GROUP BY slot"""
     parameters = *_arrays(slots), *map(columns.array, given.values())
     return _beside(slots, columns.fetch(db, {"slot": "slot"} | _OF_ALL, rest, *parameters))

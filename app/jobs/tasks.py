@@ -51,7 +51,7 @@ def upkeep(cron: str, *, alone: bool = True) -> Callable[[Callable[..., object]]
 # Not alone: if its worker died, nothing would be left to free its lock.
 @upkeep("* * * * * */5", alone=False)
 async def rescue(context: JobContext, timestamp: int) -> None:
-    """Puts dead workers' jobs back in the queue, and drops their upkeep, which comes round anyway."""
+    """Puts dead workers' jobs back in the queue, and drops their upkeep, which will recur."""
     manager = context.app.job_manager
     for job in await manager.get_stalled_jobs(seconds_since_heartbeat=SILENCE):
         if job.queue == UPKEEP_QUEUE:

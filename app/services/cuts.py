@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 from app.calibration.pairing.ledger import Log
 from app.calibration.readings import Readings
 from app.calibration.zones import DAY
-from app.db import collocations, invalid_periods, memberships, reference, slabs
+from app.db import collocations, invalid_periods, memberships, reference, station_readings
 from app.db.engine import transaction
 from app.db.stations import Station
 from app.errors import Invalid, TooLarge
@@ -53,7 +53,7 @@ def gather(
     members = {sensor.id: sensor for sensor in memberships.ever_at(db, station.id)}
     logs, room = [], limits.ROWS
     for sensor, span in spans:
-        for readings in slabs.read(db, station, members[sensor], span):
+        for readings in station_readings.read(db, station, members[sensor], span):
             logs.append(Log(readings, file=f"readings of {sensor}"))
             if (room := room - len(readings)) < 0:
                 raise TooLarge(

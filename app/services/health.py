@@ -4,6 +4,7 @@ import logging
 import time
 from datetime import timedelta
 
+from app.calibration.health import Finding
 from app.db import health, stations
 from app.db.engine import transaction
 from app.db.health import SensorHealth, StationHealth
@@ -11,7 +12,7 @@ from app.db.paging import Page, Paging
 from app.db.stations import Station
 from app.db.tables import now
 from app.errors import NotFound, Unavailable
-from app.services import checkup
+from app.services import health_evidence
 from app.services.access import Caller
 from app.services.sensors import reach
 
@@ -44,12 +45,28 @@ def of_sensor(caller: Caller, sensor: str) -> SensorHealth:
 
 def browse(caller: Caller, paging: Paging) -> Page[StationHealth]:
     listed, reports = _kept(paging, caller.narrow(None, "read"))
-    deadline = time.monotonic() + BUDGET
+    deadline, few = time.monotonic() + BUDGET, len(listed.items) <= FEW
     for station in sorted(listed.items, key=lambda station: _due(station, reports)):
-        wanted = len(listed.items) <= FEW or _due(station, reports) <= now().timestamp()
-        if station.id not in reports or (wanted and time.monotonic() < deadline):
+        wanted = few or _due(station, reports) <= now().timestamp()
+        if (wanted and time.monotonic() < deadline) or (few and station.id not in reports):
             reports[station.id] = _renew(station)
-    return Page(items=[reports[station.id] for station in listed.items], next=listed.next)
+    items = [reports.get(station.id) or _pending(station) for station in listed.items]
+    return Page(items=items, next=listed.next)
+
+
+def _pending(station: Station) -> StationHealth:
+    evidence = "It has not been examined yet. A worker does that within minutes."
+    return StationHealth(
+        station=station.id,
+        checked_at=None,
+        verdict="watch",
+        findings=[Finding(check="pending", verdict="watch", evidence=evidence)],
+        model_version=station.active_version,
+        model_age_days=None,
+        flagged_share=None,
+        accuracy=None,
+        sensors=[],
+    )
 
 
 def renew_old() -> None:
@@ -74,13 +91,13 @@ def _kept(paging: Paging, only: str | None) -> tuple[Page[Station], dict[str, St
 def _due(station: Station, reports: dict[str, StationHealth]) -> float:
     """When its report is to be renewed: at once, if that is about another model."""
     report = reports.get(station.id)
-    if report is None or report.model_version != station.active_version:
+    if not (report and report.checked_at) or report.model_version != station.active_version:
         return 0
     return (report.checked_at + RENEWAL).timestamp()
 
 
 def _renew(station: Station) -> StationHealth:
-    report = checkup.examine(station)
+    report = health_evidence.examine(station)
     with transaction() as db:
         health.put(db, report)
     return report

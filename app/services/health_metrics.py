@@ -45,7 +45,8 @@ def _samples(station: StationHealth) -> Iterator[_Sample]:
     yield from _shared("station", labels, station)
     yield "station_model_version", labels, station.model_version
     yield "station_model_age_seconds", labels, age and age * 86_400
-    yield "station_checked_timestamp_seconds", labels, station.checked_at.timestamp()
+    if station.checked_at:
+        yield "station_checked_timestamp_seconds", labels, station.checked_at.timestamp()
     for sensor in station.sensors:
         own, last, lasers = labels | {"sensor": sensor.sensor}, sensor.last_reading, sensor.lasers
         yield from _shared("sensor", own, sensor)

@@ -5,8 +5,9 @@ from time import time
 
 import numpy as np
 import polars as pl
+from sqlalchemy import Connection
 
-from app.calibration import aqi, means
+from app.calibration import aqi
 from app.calibration.aqi import NOWCAST_HOURS
 from app.calibration.readings import Floats
 from app.calibration.zones import DAY, HOUR, interval_edges
@@ -15,10 +16,10 @@ from app.db.engine import transaction
 from app.db.paging import Paging
 from app.db.sensors import Sensor
 from app.services import sensors as sensor_service
-from app.services import tracks
+from app.services import track_means, tracks
 from app.services.access import SYSTEM, Caller
 from app.services.series import in_order, stored_frame
-from app.services.tracks import Track
+from app.services.tracks import Track, Window
 
 # Seconds that a sensor's clock may run fast. A reading from further ahead waits for its time.
 CLOCK_AHEAD = 600
@@ -83,10 +84,14 @@ def _last_hours(chosen: Sequence[Track], now: float) -> Floats:
     for timezone in {track.timezone for track in chosen}:
         around = interval_edges(now - DAY, now, HOUR, timezone)
         edges[timezone] = around[around <= now][-NOWCAST_HOURS - 1 :]
-    slots = tracks.slots([(track, edges[track.timezone]) for track in chosen])
+    windows = [Window(track, edges[track.timezone]) for track in chosen]
+
+    def finished(db: Connection, slots: pl.DataFrame) -> pl.DataFrame:
+        return recent_tallies.of_values(db, slots.filter(pl.col("hour") + HOUR <= now))
+
     with transaction() as db:
-        found = recent_tallies.of_values(db, slots)
-    hours = means.hours(found)
+        found = recent_tallies.of_values(db, tracks.slots(windows))
+    hours = track_means.judged_hours(windows, found, finished)
     starts = np.array([edges[track.timezone] for track in chosen]).reshape(-1, NOWCAST_HOURS + 1)
     row, start = hours["series"].to_numpy(), hours["time"].to_numpy()
     table = np.full((len(chosen), NOWCAST_HOURS), np.nan)

@@ -14,11 +14,11 @@ from app.calibration.channels import CHANNELS, LASERS, LIVE_LASER
 from app.calibration.evaluate import evaluate
 from app.calibration.results import Flag, Results
 from app.calibration.zones import HOUR, LAST_TIME
-from app.db import events, journal, memberships, slabs, stations, versions
+from app.db import events, memberships, recalibrations, station_readings, stations, versions
 from app.db import jobs as job_table
 from app.db.engine import transaction
 from app.db.jobs import Job
-from app.db.slabs import Scope, Slab
+from app.db.station_readings import Range, Scope, Slab
 from app.db.stations import Station
 from app.db.tables import Label, Record, Request
 from app.errors import Conflict, Invalid, NotFound
@@ -72,7 +72,7 @@ class _Position(Record):
     end: float
     step: float = HOUR  # seconds that are expected to hold a slab
 
-    def next_span(self) -> tuple[float, float]:
+    def next_span(self) -> Range:
         return by_month(self.at, min(self.at + self.step, self.end), "UTC")[0]
 
     def past(self, end: float, rows: int) -> "_Position":
@@ -98,7 +98,9 @@ def submit(caller: Caller, station: str, request: RecalibrationRequest) -> Job:
 def backfill(db: Connection, actor: str, station: Station, sensor: str | None = None) -> Job | None:
     """Has the active model answer the readings, of one sensor or all, that came without a model."""
     sensors = [sensor] if sensor else []
-    if station.active_version and slabs.extent(db, _scope(db, station, sensors), 0, LAST_TIME):
+    if station.active_version and station_readings.extent(
+        db, _scope(db, station, sensors), 0, LAST_TIME
+    ):
         request = _Recalibration(
             version=station.active_version,
             sensors=sensors,
@@ -120,7 +122,7 @@ def submit_undo(caller: Caller, job: int, reason: str | None = None) -> Job:
         if not done.finished_at:
             raise Conflict(f"Job {job} has not ended. Wait for it, or cancel it first.")
         stations.get(db, done.station, lock=True)
-        if not journal.rows(db, job):
+        if not recalibrations.changed_rows(db, job):
             raise Conflict(f"Job {job} changed no reading, or is undone already.")
         _require_latest(db, job, done.station)
         return _queue(db, caller.actor, done.station, _Undo(job=job, reason=reason))
@@ -132,7 +134,7 @@ def _queue(db: Connection, actor: str, station: str, request: _InTurn) -> Job:
     Only the last in the queue can be repeated: asking for v2, v3 and v2 must end at v2.
     """
     kind, lock = "undo" if isinstance(request, _Undo) else "recalibration", f"history of {station}"
-    if last := journal.last_in_turn(db, lock):
+    if last := recalibrations.last_in_turn(db, lock):
         if last.request | {"after": None} == request.model_dump(mode="json"):
             return last
         request = request.model_copy(update={"after": last.id})
@@ -140,7 +142,7 @@ def _queue(db: Connection, actor: str, station: str, request: _InTurn) -> Job:
 
 
 def _require_latest(db: Connection, job: int, station: str) -> None:
-    if later := journal.overlaid_by(db, job, station):
+    if later := recalibrations.overlaid_by(db, job, station):
         raise Conflict(f"Job {later} has since recalibrated some of that period. Undo it first.")
 
 
@@ -159,7 +161,8 @@ def run(attempt: Attempt) -> None:
         scope = _scope(db, station, request.sensors)
         if not (lanes := job.checkpoint):
             start, end = np.clip(request.seconds(station.timezone), 0, LAST_TIME)
-            edges = np.linspace(*slabs.extent(db, scope, start, end) or (0, 0), LANES + 1)
+            start, end = station_readings.extent(db, scope, start, end) or (0, 0)
+            edges = np.linspace(start, end, LANES + 1)
             lanes = [_Position(start=a, at=a, end=b).model_dump() for a, b in pairwise(edges)]
             attempt.save(db, 0, lanes)
 
@@ -168,7 +171,7 @@ def run(attempt: Attempt) -> None:
         list(threads.map(work.walk, range(len(lanes)), map(_Position.model_validate, lanes)))
 
     with attempt.transaction() as db:
-        rows = journal.rows(db, job.id)
+        rows = recalibrations.changed_rows(db, job.id)
         details = request.model_dump(exclude={"reason", "after"}) | {"job": job.id, "rows": rows}
         events.record(db, job.actor, "history.recalibrated", station.id, request.reason, **details)
         attempt.succeed(db, Recalibrated(model_version=request.version, rows=rows))
@@ -188,7 +191,9 @@ class _Work:
         while position.at < position.end:
             start, end = span = position.next_span()
             with transaction() as db:
-                slab = slabs.lock(db, self.scope, span, channels, version, other=other, limit=most)
+                slab = station_readings.lock(
+                    db, self.scope, span, channels, version, other=other, limit=most
+                )
                 if len(slab) < most:
                     self._rewrite(db, span, slab)
                     position = position.past(end, len(slab))
@@ -196,16 +201,16 @@ class _Work:
                     position = position.model_copy(update={"step": (end - start) / 4})
                 self._save(db, lane, position)
 
-    def _rewrite(self, db: Connection, span: tuple[float, float], slab: Slab) -> None:
+    def _rewrite(self, db: Connection, span: Range, slab: Slab) -> None:
         if slab:
             fresh = np.full(
                 (len(slab), 2), [self.scope.station.number, self.request.version], float
             )
             results = evaluate(self.artifact, slab.readings)
-            slabs.rewrite(
+            station_readings.rewrite(
                 db, span, replace(slab, station=fresh[:, 0], version=fresh[:, 1]), results
             )
-            journal.add(db, self.attempt.job.id, span, slab)
+            recalibrations.note(db, self.attempt.job.id, span, slab)
 
     def _save(self, db: Connection, lane: int, position: _Position) -> None:
         """The job is locked last, so that no lane waits for another's slab."""
@@ -229,14 +234,14 @@ def undo(attempt: Attempt) -> None:
     with transaction() as db:
         station = stations.get(db, job.station or "")
         _require_latest(db, request.job, station.id)
-        scope, left = _scope(db, station, []), journal.rows(db, request.job)
+        scope, left = _scope(db, station, []), recalibrations.changed_rows(db, request.job)
         applied = job_table.get(db, request.job).request["version"]
     total, restored = job.checkpoint or (left, 0)
     artifacts: dict[int, Artifact] = {}
 
     while True:
         with attempt.transaction() as db:
-            if not (entry := journal.take(db, request.job)):
+            if not (entry := recalibrations.take_entry(db, request.job)):
                 result = Restored(job=request.job, rows=restored)
                 details = result.model_dump()
                 events.record(
@@ -246,10 +251,12 @@ def undo(attempt: Attempt) -> None:
             for version in entry.versions() - artifacts.keys():
                 artifacts[version] = versions.artifact(db, station.id, version)
             # A reading with another version has gained a channel since, and been answered anew.
-            slab = slabs.lock(db, scope, entry.span, _channels(*artifacts.values()), applied)
+            slab = station_readings.lock(
+                db, scope, entry.span, _channels(*artifacts.values()), applied
+            )
             rows, owner, earlier = entry.earlier(slab)
             if slab := replace(slab[rows], station=owner, version=earlier):
-                slabs.rewrite(db, entry.span, slab, _results(slab, artifacts))
+                station_readings.rewrite(db, entry.span, slab, _results(slab, artifacts))
             left, restored = left - len(entry.replaced), restored + len(slab)
             attempt.save(db, 1 - left / total, [total, restored])
 

@@ -18,7 +18,7 @@ from app.db.paging import Paging
 from app.db.readings import Stored
 from app.errors import Invalid
 from app.formats.writer import Format, readings_frame, results_frame
-from app.services import history, places, tracks
+from app.services import places, track_means, track_readings, tracks
 from app.services.access import Caller
 from app.services.periods import Period
 from app.services.tracks import Track
@@ -49,7 +49,7 @@ class Series:
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """All the rows, in pieces that differ only in their channels. There is at least one."""
-        for _, frame in self._pieces("", 0.0, history.ROWS):
+        for _, frame in self._pieces("", 0.0, track_readings.ROWS):
             yield frame
 
     def page(self, paging: Paging) -> tuple[pl.DataFrame, str | None]:
@@ -86,10 +86,10 @@ class Series:
     ) -> Iterator[tuple[Sequence[str], pl.DataFrame]]:
         yield [], _raw_frame(_NO_READINGS, None)
         group = [track.during(start, end) for track in group]
-        for track in history.occupied(group) if len(group) > 1 else group:
+        for track in track_readings.occupied(group) if len(group) > 1 else group:
             for span in track.spans:
-                pieces = history.raw(
-                    span, min(size, history.ROWS), as_published=self.view.as_published
+                pieces = track_readings.raw(
+                    span, min(size, track_readings.ROWS), as_published=self.view.as_published
                 )
                 for rows in pieces:
                     yield [track.name] * len(rows), _raw_frame(rows, span.invalid)
@@ -99,9 +99,9 @@ class Series:
     ) -> Iterator[tuple[Sequence[str], pl.DataFrame]]:
         seconds = _SECONDS[self.view.interval]
         # A floor, so that a small page does not cross a long silence in many small steps
-        hours = min(max(size * seconds // HOUR, 500), history.HOURS)
+        hours = min(max(size * seconds // HOUR, 500), track_means.HOURS)
         published = self.view.as_published
-        for means in history.means(group, start, end, seconds, hours, as_published=published):
+        for means in track_means.means(group, start, end, seconds, hours, as_published=published):
             yield means.readings.sensor.tolist(), _means_frame(means).rename({"sensor": self.label})
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -44,6 +45,11 @@ class Track:
             if max(span.start, start) < min(span.end, end)
         ]
         return Track(self.name, self.timezone, spans)
+
+
+class Window(NamedTuple):
+    track: Track
+    edges: Floats  # of the hours or days that are asked for
 
 
 def reach(db: Connection, caller: Caller, ids: Sequence[str]) -> list[Sensor]:
@@ -100,12 +106,12 @@ def _cut(span: Span, marks: Sequence[InvalidPeriod]) -> Iterator[Span]:
         yield span if at == span.start else replace(span, start=at)
 
 
-def slots(hours: Sequence[tuple[Track, Floats]]) -> pl.DataFrame:
+def slots(hours: Sequence[Window]) -> pl.DataFrame:
     """Each track's spans, cut at the edges of its hours. `series` is the track's index."""
     spans = [(index, span) for index, (track, _) in enumerate(hours) for span in track.spans]
     numbers = [(index, s.number, s.start, s.end, s.invalid is None) for index, s in spans]
     owner, sensor, start, end, valid = np.array(numbers, np.float64).reshape(-1, 5).T
-    edges = [hours[index][1] for index, _ in spans]
+    edges = [hours[index].edges for index, _ in spans]
     span = np.repeat(np.arange(len(spans)), [len(x) - 1 for x in edges])
     hour = np.concatenate([np.empty(0), *(x[:-1] for x in edges)])
     hour_end = np.concatenate([np.empty(0), *(x[1:] for x in edges)])

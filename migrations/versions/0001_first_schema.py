@@ -397,13 +397,13 @@ WHEN (NEW.finished_at IS NOT NULL) EXECUTE FUNCTION drop_import_files()""")
     """)
     op.execute("""
         CREATE TRIGGER late_new_row AFTER INSERT OR UPDATE ON readings FOR EACH ROW WHEN (
-            new.time > statement_timestamp() - interval '14 hours'
+            new.time > statement_timestamp() - interval '38 hours'
             AND new.time < date_bin('15 minutes', clock_timestamp(), '2000-01-01T00:00Z')
         ) EXECUTE FUNCTION note_late_write()
     """)
     op.execute("""
         CREATE TRIGGER late_old_row AFTER DELETE ON readings FOR EACH ROW WHEN (
-            old.time > statement_timestamp() - interval '14 hours'
+            old.time > statement_timestamp() - interval '38 hours'
             AND old.time < date_bin('15 minutes', clock_timestamp(), '2000-01-01T00:00Z')
         ) EXECUTE FUNCTION note_late_write()
     """)

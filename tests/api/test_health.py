@@ -111,6 +111,16 @@ def test_an_overview_uses_the_reports_that_a_worker_renews(admin, time_machine, 
     assert min(checked()) > max(first)
 
 
+def test_a_long_list_does_not_wait_for_stations_that_were_never_examined(admin, monkeypatch):
+    monkeypatch.setattr(health, "BUDGET", 0)
+    monkeypatch.setattr(health, "FEW", 0)
+    (report,) = ok(admin.get("/v1/health"))["items"]
+    assert (report["checked_at"], report["findings"][0]["check"]) == (None, "pending")
+    assert admin.get("/metrics").is_success
+    health.renew_old()
+    assert ok(admin.get("/v1/health"))["items"][0]["checked_at"]
+
+
 def test_keys_and_metrics_are_held_to_their_station(admin):
     admin.station("other")
     collocate(admin)

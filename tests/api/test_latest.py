@@ -4,6 +4,8 @@ import polars as pl
 import psycopg
 import pytest
 
+from app.calibration import pace
+from app.db import recent_tallies
 from app.db.engine import transaction
 from app.services import latest
 from tests.api.series_samples import VALUE, fields, pages, send
@@ -62,7 +64,7 @@ def test_nowcast_takes_the_hours_of_the_stations_clock(admin, gateway, time_mach
 
 def test_nowcast_follows_every_change_to_hours_that_it_has_kept(admin, gateway, ago):
     send(gateway, "a", ago(2), [10, 10, 10, None] * 2, minutes=15)
-    assert (current(admin)["nowcast"], count("recent_tallies")) == (10, 12)
+    assert (current(admin)["nowcast"], count("recent_tallies")) == (10, 12 + pace.MEMORY)
 
     send(gateway, "a", ago(0.25), [50], pm2_5_cf1=None)
     assert current(admin)["nowcast"] == 10
@@ -112,8 +114,51 @@ def test_an_hour_that_the_database_has_not_seen_end_is_not_kept(admin, gateway, 
     assert current(admin)["nowcast"] == 16.6
 
 
+def test_hours_too_old_for_the_database_to_watch_are_not_kept(admin, gateway, ago, time_machine):
+    time_machine.shift(timedelta(hours=-48))
+    send(gateway, "a", ago(50), [10, 10, 10, None] * 2, minutes=15)
+    assert current(admin)["nowcast"] == 10
+    send(gateway, "a", ago(48.25), [50])
+    assert current(admin)["nowcast"] == 16.6
+
+
+@pytest.mark.parametrize("sees_sessions", [True, False])
+def test_a_slot_is_not_kept_while_a_write_that_was_on_time_is_open(
+    gateway, ago, postgres, monkeypatch, sees_sessions
+):
+    # The database's clock cannot be moved, so here a "quarter" ends with each microsecond.
+    settled = recent_tallies._SETTLED.replace("15 minutes", "1 microsecond")
+    monkeypatch.setattr(recent_tallies, "_SETTLED", settled)
+    send(gateway, "a", ago(0), [10])
+
+    def sent():
+        with transaction() as db:
+            if not sees_sessions:
+                db.exec_driver_sql("CREATE ROLE blind IN ROLE pg_read_all_data, pg_write_all_data")
+                db.exec_driver_sql("SET LOCAL ROLE blind")
+            found = recent_tallies.of_values(db, slot)["sent"].sum()
+            db.exec_driver_sql("RESET ROLE; DROP ROLE IF EXISTS blind")
+        return found
+
+    with psycopg.connect(postgres) as writer:
+        sensor, time = writer.execute(
+            """INSERT INTO readings (time, sensor, flags) SELECT clock_timestamp(), sensor, 0
+            FROM readings RETURNING sensor::float8, date_part('epoch', time)"""
+        ).fetchone()
+        slot = pl.DataFrame({"sensor": sensor, "hour": time, "start": time, "end": time + 1e-5})
+        assert (sent(), count("recent_tallies")) == (0, 0)
+    assert (sent(), count("recent_tallies")) == (1, 1)
+
+
+def test_an_outage_that_leaves_one_reading_an_hour_has_no_index(admin, gateway, ago):
+    send(gateway, "a", ago(20), [10] * 6)
+    for sensor in "ab":
+        send(gateway, sensor, ago(19), [10] * 19, minutes=60)
+    assert [current(admin, sensor)["nowcast"] for sensor in "ab"] == [None, 10]
+
+
 def test_only_late_writes_to_the_last_hours_leave_a_note_until_it_is_tidied(gateway, ago):
-    for hours in (20, 3, -1):
+    for hours in (40, 3, -1):
         send(gateway, "a", ago(hours), [10])
     assert count("late_writes") == 1
     latest.tidy()

@@ -136,7 +136,7 @@ def test_an_undo_leaves_alone_what_arrived_after_the_recalibration(admin):
 
 def cut_off(job, monkeypatch, name, calls):
     """Runs the job until the database vanishes during a later call of this function."""
-    real, left = getattr(recalibration.slabs, name), iter(range(calls))
+    real, left = getattr(recalibration.station_readings, name), iter(range(calls))
 
     def failing(*arguments):
         real(*arguments)
@@ -144,7 +144,7 @@ def cut_off(job, monkeypatch, name, calls):
             raise Unavailable
 
     with monkeypatch.context() as patch, pytest.raises(Unavailable):  # noqa: PT012
-        patch.setattr(recalibration.slabs, name, failing)
+        patch.setattr(recalibration.station_readings, name, failing)
         execute(Attempt.begin(job["id"]))
 
 
@@ -240,7 +240,7 @@ def test_rows_are_rewritten_by_address_even_where_statistics_know_none(admin, mo
         db.execute(text("ANALYZE readings"))
     post(admin, range(1, 20))
     admin.preset()
-    rewrite, scans = recalibration.slabs.rewrite, []
+    rewrite, scans = recalibration.station_readings.rewrite, []
     counted = text(
         "SELECT sum(seq_scan + idx_scan) FROM pg_stat_xact_user_tables WHERE relname ~ '^readings'"
     )
@@ -250,7 +250,7 @@ def test_rows_are_rewritten_by_address_even_where_statistics_know_none(admin, mo
         rewrite(db, *arguments)
         scans.append(db.scalar(counted) - before)
 
-    monkeypatch.setattr(recalibration.slabs, "rewrite", watched)
+    monkeypatch.setattr(recalibration.station_readings, "rewrite", watched)
     assert admin.finish(ask(admin))["result"]["rows"] == 40
     assert set(scans) == {0}
 

@@ -106,7 +106,7 @@ def test_a_cut_holds_collocated_valid_hours_and_never_changes(admin):
 
 
 def test_a_cut_averages_readings_by_the_rules_for_files(admin, monkeypatch):
-    monkeypatch.setattr("app.db.slabs._PIECE", 50)
+    monkeypatch.setattr("app.db.station_readings._PIECE", 50)
     collocate(admin)
     send(admin, pairs := simulate(48), "elsewhere")
     mass = pairs.readings.channels["pm2_5"].repeat(6)

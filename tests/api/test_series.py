@@ -6,7 +6,7 @@ import pytest
 
 from app.cli.site import build
 from app.errors import Unavailable
-from app.services import history
+from app.services import track_means, track_readings
 from app.settings import Settings
 from tests.api.series_samples import VALUE, fields, pages, send
 from tests.client import Client, ok, refusal, run_jobs
@@ -38,6 +38,11 @@ def test_an_hour_needs_a_value_in_three_quarters(admin, gateway):
         (30, [10, 20, 10, None, 20, 30], [15, None, 25]),
         (20, [10, 20, 30, 10, 10, None, 5, 5, 5], [20, None, 5]),
         (1, [10] * 60 + [None] * 90 + [20], [10, None]),
+        (60, [10], [None]),
+        (60, [10, None, None, 20], [None, None]),
+        (120, [10, 20, 30], [10, 20, 30]),
+        (15, [10] * 4 + [20, None, None, None] * 20, [10] + [None] * 20),
+        (5, [10 if at in (1, 22, 26, 40, 59) else None for at in range(60)], [None] * 5),
     ],
 )
 def test_a_sender_is_held_to_its_own_pace_whatever_range_is_asked(
@@ -119,8 +124,8 @@ def test_a_key_reads_only_its_own_stations_series(admin, gateway):
 
 @pytest.mark.parametrize("interval", ["raw", "hour", "day"])
 def test_a_table_has_every_row_and_channel_of_a_long_range(admin, gateway, monkeypatch, interval):
-    monkeypatch.setattr(history, "ROWS", 7)
-    monkeypatch.setattr(history, "HOURS", 24)
+    monkeypatch.setattr(track_readings, "ROWS", 7)
+    monkeypatch.setattr(track_means, "HOURS", 24)
     send(gateway, "a", NOON, [10] * 30, minutes=60)
     send(gateway, "a", "2024-05-09T12:00:00Z", [20], temperature=21)
     path, rows = (
@@ -140,13 +145,13 @@ def test_a_table_has_every_row_and_channel_of_a_long_range(admin, gateway, monke
 
 def test_an_export_that_fails_midway_is_an_error_and_not_a_short_file(admin, gateway, monkeypatch):
     send(gateway, "a", NOON, [10] * 9)
-    whole = history.raw
+    whole = track_readings.raw
 
     def interrupted(span, size, **options):
         yield next(whole(span, 3, **options))
         raise Unavailable("The database cannot be used right now.")
 
-    monkeypatch.setattr(history, "raw", interrupted)
+    monkeypatch.setattr(track_readings, "raw", interrupted)
     refusal(admin.get("/v1/sensors/a/readings?format=csv"), 503)
 
 
@@ -166,7 +171,7 @@ def test_an_invalid_period_leaves_the_means_until_it_is_lifted(admin, gateway):
     raw = fields(admin.readings("a"), VALUE, "invalid")
     assert raw == [(10, None)] * 5 + [(400, "=barbecue()")] * 7
     assert admin.get("/v1/sensors/a/readings?format=csv").text.endswith(",'=barbecue()\n")
-    assert history.hourly(["a"], 0, 2e9).count.tolist() == [5, 0]
+    assert track_means.hourly(["a"], 0, 2e9).count.tolist() == [5, 0]
 
     ok(admin.delete(f"{path}/{mark['id']}"))
     assert admin.readings("a", interval="hour") == before

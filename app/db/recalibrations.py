@@ -21,7 +21,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from app.calibration.readings import Floats, Ints
 from app.db.jobs import Job, jobs
-from app.db.slabs import Slab
+from app.db.station_readings import Range, Slab
 from app.db.tables import metadata
 
 # A row for each transaction of a job. It names every reading, and not just spans of time, so that
@@ -40,7 +40,7 @@ journal = Table(
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    span: tuple[float, float]
+    span: Range
     replaced: pl.DataFrame
 
     def versions(self) -> set[int]:
@@ -59,7 +59,7 @@ def _keys(slab: Slab) -> pl.DataFrame:
     return pl.DataFrame({"sensor": slab.sensor, "time": microseconds})
 
 
-def add(db: Connection, job: int, span: tuple[float, float], slab: Slab) -> None:
+def note(db: Connection, job: int, span: Range, slab: Slab) -> None:
     # As steps from one reading to the next, regular times pack into next to nothing.
     steps = pl.col("time").diff().fill_null(pl.col("time"))
     frame = _keys(slab).with_columns(steps, station=slab.station, version=slab.version)
@@ -69,7 +69,7 @@ def add(db: Connection, job: int, span: tuple[float, float], slab: Slab) -> None
     db.execute(journal.insert().values(**row, replaced=file.getvalue()))
 
 
-def take(db: Connection, job: int) -> Entry | None:
+def take_entry(db: Connection, job: int) -> Entry | None:
     """Removes and returns the job's earliest entry."""
     first = select(func.min(journal.c.start)).where(journal.c.job == job).scalar_subquery()
     query = journal.delete().where(journal.c.job == job, journal.c.start == first)
@@ -79,7 +79,7 @@ def take(db: Connection, job: int) -> Entry | None:
     return None
 
 
-def rows(db: Connection, job: int) -> int:
+def changed_rows(db: Connection, job: int) -> int:
     """How many readings an undo of the job has yet to restore."""
     return db.scalar(select(func.sum(journal.c.rows)).where(journal.c.job == job)) or 0
 

@@ -25,7 +25,7 @@ from app.db.tables import now
 from app.db.versions import Version
 from app.errors import Invalid, TooLarge
 from app.formats.messages import moment
-from app.services import cuts, history, registry
+from app.services import cuts, registry, track_means
 from app.services.dataset_options import PairingOptions
 
 
@@ -109,7 +109,8 @@ def _states(station: Station, end: float) -> list[_State]:
         numbers, zeros = np.array([one.number for one in members], np.int64), np.zeros(len(members))
         _, last = series.extents(db, numbers, zeros, zeros + end + DAY)
         flags = health.count_flags(db, numbers.tolist(), end - DAY)
-    hours = history.hourly([one.id for one in members], end - rules.STUCK_DAYS * DAY, end).readings
+    start = end - rules.STUCK_DAYS * DAY
+    hours = track_means.hourly([one.id for one in members], start, end).readings
     states = []
     for sensor, time in zip(members, last.tolist(), strict=True):
         own = hours[slice(*(hours.sensor.searchsorted(sensor.id, x) for x in ("left", "right")))]

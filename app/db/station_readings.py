@@ -13,7 +13,7 @@ from app.db import columns, series
 from app.db.sensors import Sensor
 from app.db.stations import Station
 
-Span = tuple[float, float]
+Range = tuple[float, float]  # epoch seconds, from the first to before the second
 
 _PIECE = 100_000  # readings that one query returns
 _DURING = "time >= to_timestamp(%s) AND time < to_timestamp(%s)"
@@ -71,14 +71,14 @@ class Slab:
         )
 
 
-def extent(db: Connection, scope: Scope, start: float, end: float) -> Span | None:
+def extent(db: Connection, scope: Scope, start: float, end: float) -> Range | None:
     """A range within this one that holds, with little to spare, all that the sensors sent in it."""
     starts, ends = (np.full(len(scope.sensors), float(time)) for time in (start, end))
     first, last = series.extents(db, np.array(scope.numbers, np.int64), starts, ends)
     return None if np.isnan(first).all() else (np.nanmin(first), min(np.nanmax(last) + 1, end))
 
 
-def read(db: Connection, station: Station, sensor: Sensor, span: Span) -> Iterator[Readings]:
+def read(db: Connection, station: Station, sensor: Sensor, span: Range) -> Iterator[Readings]:
     """One sensor's raw channels, a piece at a time."""
     (start, end), scope = span, Scope(station, [sensor])
     rest = f"FROM readings WHERE sensor = %s AND {_OWNED} AND {_DURING} ORDER BY time LIMIT %s"
@@ -95,7 +95,7 @@ def read(db: Connection, station: Station, sensor: Sensor, span: Span) -> Iterat
 def lock(
     db: Connection,
     scope: Scope,
-    span: Span,
+    span: Range,
     channels: Sequence[str],
     version: int,
     *,
@@ -120,7 +120,7 @@ def lock(
     )
 
 
-def rewrite(db: Connection, span: Span, slab: Slab, results: Results) -> None:
+def rewrite(db: Connection, span: Range, slab: Slab, results: Results) -> None:
     """Gives the rows these results, and the slab's station and version."""
     order = np.lexsort(slab.address.T[::-1])
     slab, results = slab[order], results[order]
