@@ -34,6 +34,9 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid"):
     )
     site: str | None = Field(None, description="Which monitor to read, of several.")
     column: str | None = Field(None, description="The column of PM2.5.")
+    second_column: str | None = Field(None, description="The column of a second laser's PM2.5.")
+    humidity_column: str | None = Field(None, description="The column of relative humidity.")
+    temperature_column: str | None = Field(None, description="The column of temperature.")
     reference_column: str | None = Field(
         None, description="The column of the monitor's PM2.5, in a paired table."
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from app.calibration.channels import LASERS, PRIMARY
 from app.errors import Invalid
 from app.formats.header import Header, columns_of, keys_of, matching
-from app.formats.headings import heading
+from app.formats.headings import Heading, heading
 from app.formats.layout import GENERIC, Role, Rule
 from app.formats.mapping import REFERENCE, UNITS, Source
 from app.formats.options import ReadOptions, choice
@@ -96,9 +96,11 @@ def _sources(header: Header, options: ReadOptions, role: Role | None) -> dict[in
     picks = {"column": options.column, "reference_column": options.reference_column}
     for option, name in ({"site": options.site} if wide else {}).items() | picks.items():
         if name is not None:
-            to_reference = option == "reference_column" or role == "reference"
-            sources = _picked(header, sources, option, name, to_reference)
+            sources = _picked(header, sources, option, name, options)
+    sources = _with_weather(header, sources, options)
     sources = _one_for_each(header, for_role(sources, role), role, options.site)
+    if options.second_column is not None:
+        sources = _with_second_laser(header, sources, options.second_column)
     channels = {source.channel for source in sources.values()}
     if channels.isdisjoint(PRIMARY) and channels >= set(LASERS):
         for at, source in sources.items():
@@ -140,19 +142,59 @@ def _matches(header: Header, options: ReadOptions) -> dict[int, Source]:
 
 
 def _picked(
-    header: Header, sources: dict[int, Source], option: str, name: str, to_reference: bool
+    header: Header, sources: dict[int, Source], option: str, name: str, options: ReadOptions
 ) -> dict[int, Source]:
     """Puts the column that the user named in the place of its rivals."""
+    at = _named(header, option, name)
+    known = sources.get(at)
+    channel = known.channel if known and known.channel in PRIMARY else PRIMARY[0]
+    role = options.role or header.layout.role
+    to_reference = option == "reference_column" or role == "reference"
+    if to_reference or (known and known.channel == REFERENCE and option == "site"):
+        channel = REFERENCE
+    return _in_place(sources, at, _read_as(channel, known, header.headings[at], options))
+
+
+def _read_as(channel: str, known: Source | None, column: Heading, options: ReadOptions) -> Source:
+    units = known.unit if known else None, column.unit, options.unit_for(channel)
+    unit = next((unit for unit in units if unit and channel in UNITS[unit][0]), None)
+    return Source(channel=channel, unit=unit)
+
+
+def _with_weather(
+    header: Header, sources: dict[int, Source], options: ReadOptions
+) -> dict[int, Source]:
+    picks = {"humidity": options.humidity_column, "temperature": options.temperature_column}
+    for channel, name in picks.items():
+        if name is not None:
+            at = _named(header, f"{channel}_column", name)
+            source = _read_as(channel, sources.get(at), header.headings[at], options)
+            sources = _in_place(sources, at, source)
+    return sources
+
+
+def _with_second_laser(header: Header, sources: dict[int, Source], name: str) -> dict[int, Source]:
+    """The column that is read as PM2.5 becomes the first laser's."""
+    firsts = [at for channel in PRIMARY for at in sources if sources[at].channel == channel]
+    if not firsts:
+        return sources
+    first, second = firsts[0], _named(header, "second_column", name)
+    if second == first:
+        raise Invalid(f"The column {name!r} is the first laser's, and cannot be the second's too.")
+    a, b = (sources[first].model_copy(update={"laser": laser}) for laser in "ab")
+    return _in_place(sources, first, a) | {second: b}
+
+
+def _named(header: Header, option: str, name: str) -> int:
     at = header.first([name])
     if at is None:
         raise choice(f"There is no column {name!r}.", option, [t for t in header.texts if t])
-    known = sources.get(at)
-    channel = known.channel if known and known.channel in PRIMARY else PRIMARY[0]
-    if to_reference or (known and known.channel == REFERENCE and option == "site"):
-        channel = REFERENCE
-    unit = known.unit if known else header.headings[at].unit
-    source = Source(channel=channel, unit=unit if unit and channel in UNITS[unit][0] else None)
-    return {at: source} | {k: s for k, s in sources.items() if k != at and s.channel != channel}
+    return at
+
+
+def _in_place(sources: dict[int, Source], at: int, source: Source) -> dict[int, Source]:
+    others = {k: s for k, s in sources.items() if k != at and s.channel != source.channel}
+    return {at: source} | others
 
 
 def _one_for_each(
