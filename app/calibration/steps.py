@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, FailFast, Field, model_validator
 
 from app.calibration.readings import Floats, Ints
 
@@ -24,7 +24,13 @@ MAX_NODES = 65_535  # in one tree
 MAX_DEPTH = 32
 # Trees times rows that are walked at a time, to stay in the processor's cache
 WALKS = 12_000
+# More fields than any part has
+MAX_FIELDS = 50
 
+T = TypeVar("T")
+# These stop at their first error, since a list of millions would exhaust the memory.
+Many = Annotated[tuple[T, ...], FailFast()]
+ByName = Annotated[dict[str, T], FailFast()]
 Name = Annotated[str, Field(min_length=1, max_length=64)]
 
 
@@ -32,6 +38,13 @@ class Part(BaseModel):
     """A piece of an artifact: immutable, finite, and with no unknown fields."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_fields(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and len(fields) > MAX_FIELDS:
+            raise ValueError(f"most of these {len(fields)} fields are unknown")
+        return fields
 
 
 def sigmoid(x: Floats) -> Any:
@@ -63,7 +76,7 @@ class Arithmetic(Part):
         "add", "subtract", "multiply", "divide", "minimum", "maximum", "power",
         "sqrt", "exp", "log", "sigmoid",
     ]  # fmt: skip
-    args: tuple[str | float, ...]
+    args: Many[str | float]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -83,8 +96,8 @@ class Linear(Part):
 
     name: Name
     op: Literal["linear"] = "linear"
-    args: tuple[str, ...] = Field(min_length=1, max_length=MAX_ARGS)
-    weights: tuple[float, ...]
+    args: Many[str] = Field(min_length=1, max_length=MAX_ARGS)
+    weights: Many[float]
     intercept: float = 0.0
 
     @model_validator(mode="after")
@@ -120,7 +133,7 @@ def _rising(breakpoints: tuple[float, ...]) -> tuple[float, ...]:
 
 
 Breakpoints = Annotated[
-    tuple[float, ...], Field(min_length=1, max_length=MAX_BREAKPOINTS), AfterValidator(_rising)
+    Many[float], Field(min_length=1, max_length=MAX_BREAKPOINTS), AfterValidator(_rising)
 ]
 
 
@@ -134,7 +147,7 @@ class Lookup(Part):
     op: Literal["lookup"] = "lookup"
     args: tuple[str]
     breakpoints: Breakpoints
-    values: tuple[float, ...]
+    values: Many[float]
     between: Literal["step", "line"] = "step"
 
     @model_validator(mode="after")
@@ -161,7 +174,7 @@ class Grid(Part):
     op: Literal["grid"] = "grid"
     args: tuple[str, str]
     breakpoints: tuple[Breakpoints, Breakpoints]
-    values: tuple[tuple[float, ...], ...]
+    values: Many[Many[float]]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -186,8 +199,8 @@ class Tree(Part):
     A leaf has the index −1 and its value.
     """
 
-    args: tuple[Annotated[int, Field(ge=-1, lt=MAX_ARGS)], ...] = Field(max_length=MAX_NODES)
-    numbers: tuple[float, ...]
+    args: Many[Annotated[int, Field(ge=-1, lt=MAX_ARGS)]] = Field(max_length=MAX_NODES)
+    numbers: Many[float]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -237,8 +250,8 @@ class Trees(Part):
 
     name: Name
     op: Literal["trees"] = "trees"
-    args: tuple[str, ...] = Field(min_length=1, max_length=MAX_ARGS)
-    trees: tuple[Tree, ...] = Field(min_length=1, max_length=MAX_TREES)
+    args: Many[str] = Field(min_length=1, max_length=MAX_ARGS)
+    trees: Many[Tree] = Field(min_length=1, max_length=MAX_TREES)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from app.calibration.methods.contract import Sample
+from app.calibration.methods.terms import differences, tabulate
 from app.calibration.readings import Floats
-from app.calibration.steps import Linear, Step, Steps, inputs_of, run
+from app.calibration.steps import Linear, Step
 from app.errors import Invalid
 
 # Singular values under this share of the largest stand for collinear columns.
@@ -42,10 +43,8 @@ def require_fittable(table: Floats, terms: Sequence[str]) -> None:
         )
 
 
-def regress(sample: Sample, terms: Sequence[str], features: Steps = ()) -> list[Step]:
-    """The `features`, then the least-squares fit on `terms`, which name inputs or features."""
-    rows = sample.having(inputs_of([*features, weighted_sum(terms, np.zeros(len(terms) + 1))]))
-    columns = run(features, rows.columns)
-    table = np.column_stack([columns[term] for term in terms])
+def regress(sample: Sample, terms: Sequence[str]) -> list[Step]:
+    """The steps of the least-squares fit on these terms."""
+    rows, table = tabulate(sample, terms)
     require_fittable(table, terms)
-    return [*features, weighted_sum(terms, solve(table, rows.reference))]
+    return [*differences(terms), weighted_sum(terms, solve(table, rows.reference))]

@@ -2,7 +2,7 @@
 
 from app.calibration.methods.contract import Fit, Method, Sample, Settings
 from app.calibration.methods.least_squares import regress
-from app.calibration.methods.terms import OneInput, differences
+from app.calibration.methods.terms import OneInput
 
 
 class LinearSettings(Settings):
@@ -10,8 +10,7 @@ class LinearSettings(Settings):
 
 
 def fit(sample: Sample, settings: LinearSettings) -> Fit:
-    terms = settings.inputs or (sample.primary,)
-    return Fit([regress(sample, terms, differences(terms))])
+    return Fit([regress(sample, settings.inputs or [sample.primary])])
 
 
 METHOD = Method("A straight line on one input.", LinearSettings, fit)

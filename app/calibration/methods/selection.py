@@ -6,8 +6,9 @@ import numpy as np
 
 from app.calibration.channels import WEATHER
 from app.calibration.methods.contract import Sample
-from app.calibration.methods.least_squares import regress, require_fittable, standardise
-from app.calibration.methods.terms import differences, tabulate
+from app.calibration.methods.least_squares import require_fittable, standardise
+from app.calibration.methods.multiple import multiple_regression
+from app.calibration.methods.terms import tabulate
 from app.calibration.readings import Floats
 from app.calibration.steps import Step
 from app.errors import Invalid
@@ -38,4 +39,4 @@ def regress_chosen(sample: Sample, chosen: Sequence[str]) -> list[Step]:
             "None of the sensor's particle channels explains the reference well enough to be "
             "chosen. The dataset's analysis shows how each correlates with it."
         )
-    return regress(sample, chosen, differences(chosen))
+    return multiple_regression(sample, chosen)

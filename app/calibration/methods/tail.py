@@ -6,14 +6,26 @@ from app.calibration.methods.terms import tabulate
 from app.calibration.steps import Arithmetic, Linear, Step
 
 
+def with_floor(steps: list[Step], sample: Sample, term: str) -> list[Step]:
+    """Holds a value above a line that rises from zero at the term's highest value in the sample.
+
+    Weights of opposite sign can cancel for another mix of sizes, so that smoke reads as clean air.
+    """
+    slope, highest = _line(sample, term)
+    return [
+        *steps,
+        Linear(name="floor", args=(term,), weights=(slope,), intercept=-slope * highest),
+        Arithmetic(name="floored", op="maximum", args=(steps[-1].name, "floor")),
+    ]
+
+
 def with_tail(value: Linear, sample: Sample, term: str, top: float | None = None) -> list[Step]:
     """Lets a value that is level above `top` go on rising there, as the straight line does.
 
     `top` is by default the term's highest value in the sample.
     """
-    rows, table = tabulate(sample, [term])
-    top = float(table.max()) if top is None else top
-    slope = max(solve(table, rows.reference)[1], 0.0)
+    slope, highest = _line(sample, term)
+    top = highest if top is None else top
     return [
         Linear(name="over", args=(term,), weights=(1.0,), intercept=-top),
         Arithmetic(name="excess", op="maximum", args=("over", 0.0)),
@@ -24,3 +36,9 @@ def with_tail(value: Linear, sample: Sample, term: str, top: float | None = None
             intercept=value.intercept,
         ),
     ]
+
+
+def _line(sample: Sample, term: str) -> tuple[float, float]:
+    """The straight line's slope, and the term's highest value."""
+    rows, table = tabulate(sample, [term])
+    return max(float(solve(table, rows.reference)[1]), 0.0), float(table.max())

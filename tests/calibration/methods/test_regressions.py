@@ -53,7 +53,16 @@ def test_collinear_inputs_change_nothing(fit, plantower, method):
     steps, _ = fit(plantower, method, inputs=["n0_3", "n0_5", "n0_3-n0_5"])
     plain, _ = fit(plantower, method, inputs=["n0_3", "n0_5"])
     np.testing.assert_allclose(output(steps, plantower.columns), output(plain, plantower.columns))
-    assert np.abs(steps[-1].weights).max() < 1
+    assert np.abs([step.weights for step in steps if step.name == "value"]).max() < 1
+
+
+@pytest.mark.parametrize("method", ["multiple", "stepwise", "best_subset"])
+def test_weights_that_cancel_cannot_hide_smoke(fit, sample, method):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(5, 50, 400)
+    coarse = x * rng.uniform(1.3, 1.5, 400)
+    steps, _ = fit(sample(4 * coarse - 5 * x + rng.normal(size=400), pm2_5=x, pm10=coarse), method)
+    assert output(steps, {"pm2_5": np.array([500.0]), "pm10": np.array([510.0])}) > 250
 
 
 def test_stepwise_drops_an_input_that_later_ones_make_needless(fit, sample):
