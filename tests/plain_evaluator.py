@@ -47,6 +47,9 @@ def evaluate(artifact, reading):
         inputs = {name: x * gain if particle(name) else x for name, x in inputs.items()}
     elif artifact["gains"]:
         flags.add("unit_unknown")
+    if artifact["offsets"]:
+        offset = artifact["offsets"].get(reading.get("sensor"), 0)
+        inputs |= {name: max(x + offset, 0) for name, x in inputs.items() if name.startswith("pm")}
 
     for form in artifact["forms"]:
         if set(form["inputs"]) <= set(inputs) and abs(value := run(form["steps"], inputs)) <= 1e6:

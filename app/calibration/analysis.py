@@ -1,15 +1,17 @@
 """The second paper's preliminary analysis: which channels follow the reference, and whether units
 agree with each other."""
 
+from collections import Counter
 from itertools import combinations
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from app.calibration.fitting import sample_of
+from app.calibration.gains import side_by_side
 from app.calibration.methods.least_squares import solve
 from app.calibration.methods.terms import TERMS, channels_of, differences
-from app.calibration.readings import Floats, Labels, Pairs
+from app.calibration.readings import Floats, Pairs
 from app.calibration.report import raw_values
 from app.calibration.scores import Spread, correlation, rmse, spread_between_units
 from app.calibration.steps import run
@@ -60,7 +62,7 @@ def analyse(pairs: Pairs) -> Analysis:
     raw = raw_values(pairs.readings, sample.primary)
     return Analysis(
         channels=sorted(fits, key=lambda fit: -fit.r2),
-        units=_agreement(sample.primary, raw, pairs.readings.sensor, pairs.time),
+        units=_agreement(sample.primary, raw, pairs),
     )
 
 
@@ -81,27 +83,22 @@ def _channel_fit(term: str, x: Floats, reference: Floats) -> ChannelFit | None:
     )
 
 
-def _agreement(channel: str, raw: Floats, sensor: Labels, time: Floats) -> UnitAgreement | None:
-    names, unit, counts = np.unique(sensor.astype(str), return_inverse=True, return_counts=True)
-    if len(names) < 2:
+def _agreement(channel: str, raw: Floats, pairs: Pairs) -> UnitAgreement | None:
+    sensors = sorted(unit for unit, _ in Counter[str](pairs.readings.sensor).most_common(MAX_UNITS))
+    if len(sensors) < 2:
         return None
-    kept = np.sort(np.argsort(-counts, kind="stable")[:MAX_UNITS])
-    times, period = np.unique(time, return_inverse=True)
-    table = np.full((len(kept), len(times)), np.nan)
-    for row, number in zip(table, kept, strict=True):
-        row[period[unit == number]] = raw[unit == number]
-    sensors = names[kept].tolist()
-    pairs = [
+    table = side_by_side(pairs, raw, sensors)
+    couples = [
         UnitPair(
             sensors=(sensors[a], sensors[b]),
             correlation=correlation(table[a], table[b]),
             spread=between,
         )
-        for a, b in combinations(range(len(kept)), 2)
+        for a, b in combinations(range(len(sensors)), 2)
         if (between := spread_between_units(table[[a, b]]))
     ]
     spread = spread_between_units(table)
     acceptable = None if spread is None or spread.cv is None else spread.cv < ACCEPTABLE_CV
     return UnitAgreement(
-        channel=channel, sensors=sensors, pairs=pairs, spread=spread, acceptable=acceptable
+        channel=channel, sensors=sensors, pairs=couples, spread=spread, acceptable=acceptable
     )

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveFloat, model_validator
 
 from app.calibration.channels import FULL_SCALE, LASERS, PARTICLES, PLAUSIBLE, WEATHER
-from app.calibration.steps import Part, Step, inputs_of
+from app.calibration.steps import ByName, Many, Part, Step, inputs_of
 from app.calibration.zones import CALENDAR, ZoneName
 
 # These bound the work that an imported artifact can ask for.
@@ -17,13 +17,14 @@ MAX_STRETCH = 100.0
 
 Range = tuple[float, float]
 Reach = Annotated[float, Field(ge=0, le=1e6)]
+Offset = Annotated[float, Field(ge=-1e6, le=1e6)]
 Stretch = Annotated[float, Field(ge=1, le=MAX_STRETCH)]
 
 
 class Limits(Part):
     """When a reading's channels can be trusted."""
 
-    plausible: dict[str, Range] = Field(default_factory=PLAUSIBLE.copy)
+    plausible: ByName[Range] = Field(default_factory=PLAUSIBLE.copy)
     full_scale: float = FULL_SCALE
     # Lasers disagree when they differ by more than both of these: µg/m³, and a share of their mean.
     laser_gap: float = 5.0
@@ -46,9 +47,9 @@ class Interval(Part):
 class Form(Part):
     """One way to compute the value, which is the last step's result."""
 
-    inputs: tuple[str, ...]
-    ranges: dict[str, Range] = Field(description="What the training data covers well.")
-    steps: tuple[Step, ...] = Field(min_length=1, max_length=MAX_STEPS)
+    inputs: Many[str]
+    ranges: ByName[Range] = Field(description="What the training data covers well.")
+    steps: Many[Step] = Field(min_length=1, max_length=MAX_STEPS)
     interval: Interval | None
 
     @model_validator(mode="after")
@@ -66,9 +67,10 @@ class Artifact(Part):
     format: Literal[1] = 1
     timezone: ZoneName
     limits: Limits = Limits()
-    gains: dict[str, PositiveFloat] = Field({}, description="A factor on each unit's particles.")
-    doubts: dict[str, Stretch] = Field({}, description="A factor on a disagreeing unit's interval.")
-    forms: tuple[Form, ...] = Field(min_length=1, max_length=MAX_FORMS)
+    gains: ByName[PositiveFloat] = Field({}, description="A factor on each unit's particles.")
+    offsets: ByName[Offset] = Field({}, description="µg/m³ added to a unit's masses.")
+    doubts: ByName[Stretch] = Field({}, description="A factor on a disagreeing unit's interval.")
+    forms: Many[Form] = Field(min_length=1, max_length=MAX_FORMS)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

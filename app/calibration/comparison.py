@@ -14,9 +14,8 @@ from app.calibration.methods.preset import PUBLISHED
 from app.calibration.readings import Floats, Pairs
 from app.calibration.recipe import Recipe
 from app.calibration.scores import Scores, score
-from app.calibration.splits import Split, from_time, later_hours
+from app.calibration.splits import Split, at_random, from_time, later_hours, require_enough
 from app.calibration.steps import inputs_of
-from app.calibration.training import MIN_TIMES
 from app.calibration.validation import Progress, Validation, unwatched, validate
 from app.errors import Invalid
 
@@ -27,7 +26,6 @@ NOTES: dict[SplitKind, str] = {
     "test_from": "Fitted on the hours before test_from, and scored on the rest.",
     "random": "Optimistic: scored on a random 30% of the hours, whose neighbours each fit saw.",
 }
-RANDOM_SHARE = 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,13 +37,9 @@ class Division:
     seed: int = 0
 
     def splits(self, time: Floats) -> list[Split]:
-        times = np.unique(time)
-        if len(times) < MIN_TIMES:
-            raise Invalid(f"Too few pairs: this needs {MIN_TIMES} hours, and has {len(times)}.")
+        require_enough(time)
         if self.kind == "random":
-            shuffled = np.random.default_rng(self.seed).permutation(times)
-            test = np.isin(time, shuffled[: round(RANDOM_SHARE * len(times))])
-            return [Split(~test, test)]
+            return at_random(time, self.seed)
         return from_time(time, self.test_from) if self.kind == "test_from" else later_hours(time)
 
 

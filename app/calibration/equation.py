@@ -48,7 +48,7 @@ _INFIX = {
 _SHORT = {"minimum": "min", "maximum": "max"}
 
 
-def equation(steps: Steps, gains: Mapping[str, float] | None = None) -> str | None:
+def equation(steps: Steps) -> str | None:
     """The value's formula, then a line for each name in it, then its tables, for a fixed font."""
     weights = sum(len(step.weights) for step in steps if isinstance(step, Linear))
     if weights > MAX_WEIGHTS:
@@ -73,11 +73,13 @@ def equation(steps: Steps, gains: Mapping[str, float] | None = None) -> str | No
             lines.append(f"{step.name} = {last.text}")
         written[step.name] = Expression(step.name) if named else last
     text = "\n".join([f"{VALUE} = {last.text}", *reversed(lines)])
-    parts = [text, *(_table(group, written) for group in tables.values())]
-    if gains:
-        rows = [["sensor", "gain"], *([unit, _number(gain)] for unit, gain in gains.items())]
-        parts.append(_aligned(rows) + "\n(masses and counts are first multiplied by the gain)")
-    return "\n\n".join(parts)
+    return "\n\n".join([text, *(_table(group, written) for group in tables.values())])
+
+
+def units_table(gains: Mapping[str, float], offsets: Mapping[str, float]) -> str:
+    rows = [[unit, _number(gain), _number(offsets.get(unit, 0))] for unit, gain in gains.items()]
+    legend = "(masses and counts are first multiplied by the gain, and masses then get the offset)"
+    return f"{_aligned([['sensor', 'gain', 'offset'], *rows])}\n{legend}"
 
 
 def _number(value: float) -> str:

@@ -17,6 +17,7 @@ from app.calibration.inputs import (
     on_one_laser,
     usable_inputs,
     with_gains,
+    with_offsets,
 )
 from app.calibration.readings import Floats, Mask, Readings
 from app.calibration.results import FLAG_NAMES, Flag, Flags, Results
@@ -54,6 +55,8 @@ def _evaluate_block(artifact: Artifact, readings: Readings) -> Results:
         gain = by_unit(readings, artifact.gains)
         inputs = with_gains(inputs, gain)
         _mark(flags, np.isnan(gain), _UNIT_UNKNOWN)
+    if artifact.offsets:
+        inputs = with_offsets(inputs, by_unit(readings, artifact.offsets, 0.0))
     if artifact.doubts:
         inputs[DOUBT] = by_unit(readings, artifact.doubts, 1.0)
     if LIVE_LASER in readings.channels:

@@ -40,9 +40,12 @@ def sample_of(pairs: Pairs, timezone: str, seed: int = 0) -> Sample:
 
 def fit(recipe: Recipe, pairs: Pairs) -> Fitted:
     sample = sample_of(pairs, recipe.timezone, recipe.seed)
-    gains = Gains(lost=tuple(sorted(recipe.earlier_gains)))
+    active, doubts = recipe.active, {}
+    gains = Gains(lost=tuple(sorted(active.gains if active else ())))
     if recipe.method.unit_gains and len(pairs):
-        gains = fleet_gains(pairs, sample.columns[sample.primary], recipe.earlier_gains)
+        gains = fleet_gains(pairs, sample.columns[sample.primary], active)
+        if active:  # A unit stays in doubt until it is judged anew.
+            doubts = {unit: x for unit, x in active.doubts.items() if unit not in gains.judged}
     if gains.factors or gains.disagreeing:
         columns = with_gains(sample.columns, by_unit(pairs.readings, gains.factors))
         sample = replace(sample, columns=columns)[~of_units(pairs, gains.disagreeing)]
@@ -58,6 +61,8 @@ def fit(recipe: Recipe, pairs: Pairs) -> Fitted:
     artifact = Artifact(
         timezone=recipe.timezone,
         gains=gains.factors,
+        offsets=gains.offsets,
+        doubts=doubts,
         forms=tuple(_form(steps, ranges) for steps in forms),
     )
     details = fitted.details if gains == Gains() else fitted.details | {"gains": gains.told()}

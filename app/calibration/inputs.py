@@ -6,7 +6,7 @@ from itertools import repeat
 import numpy as np
 
 from app.calibration.artifact import Limits, Range
-from app.calibration.channels import LASERS, LIVE_LASER, PARTICLES
+from app.calibration.channels import LASERS, LIVE_LASER, MASSES, PARTICLES
 from app.calibration.readings import Floats, Mask, Readings
 from app.calibration.zones import CALENDAR, calendar, local_time
 
@@ -67,11 +67,15 @@ def usable_inputs(
 
 
 def by_unit(readings: Readings, factors: Mapping[str, float], default: float = np.nan) -> Floats:
-    """The factor of each row's unit."""
+    """The number of each row's unit."""
     if len(readings) and readings.sensor.strides == (0,):  # one name, broadcast over all rows
         return np.full(len(readings), factors.get(readings.sensor[0], default))
     found = map(factors.get, readings.sensor, repeat(default))
     return np.fromiter(found, np.float64, len(readings))
+
+
+def with_offsets(inputs: dict[str, Floats], offset: Floats) -> dict[str, Floats]:
+    return inputs | {name: np.maximum(inputs[name] + offset, 0) for name in inputs.keys() & MASSES}
 
 
 def with_gains(inputs: Mapping[str, Floats], gain: Floats) -> dict[str, Floats]:

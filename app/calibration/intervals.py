@@ -4,6 +4,7 @@ import numpy as np
 
 from app.calibration.artifact import MAX_STRETCH, Artifact, Form, Interval
 from app.calibration.evaluate import evaluate
+from app.calibration.gains import of_units
 from app.calibration.readings import Floats, Pairs, Readings
 from app.calibration.results import Flag, Results
 from app.calibration.validation import Validation
@@ -59,19 +60,24 @@ def with_intervals(artifact: Artifact, validation: Validation) -> Artifact:
     return artifact.model_copy(update={"forms": tuple(map(finished, artifact.forms))})
 
 
-def with_doubts(artifact: Artifact, left_out: Pairs) -> Artifact:
-    """Widens the interval of each unit that was left out of the fit, until it covers that unit."""
-    results = evaluate(artifact, left_out.readings)
-    errors = np.maximum(left_out.reference, 0) - results.value
+def with_doubts(artifact: Artifact, pairs: Pairs, disagreeing: tuple[str, ...]) -> Artifact:
+    """Widens each disagreeing unit's interval, until it covers that unit as well as the others."""
+    if not disagreeing:
+        return artifact
+    results = evaluate(artifact, pairs.readings)
+    errors = np.maximum(pairs.reference, 0) - results.value
     # The low may have been cut off at zero, so the reach above stands for both sides.
     needed = np.abs(errors) / np.maximum(results.high - results.value, 0.01)
     scored = ~np.isnan(needed)
-    units, needed = left_out.readings.sensor[scored], needed[scored]
+    units, needed = pairs.readings.sensor[scored], needed[scored]
+    # The fit saw these hours, so the others need less than their whole interval too.
+    usual = np.clip(np.quantile(needed[~of_units(pairs, disagreeing)[scored]], 1 - MISS), 0.5, 1)
     doubts = {
-        unit: float(np.clip(np.quantile(needed[units == unit], 1 - MISS), 1, MAX_STRETCH))
-        for unit in np.unique(units)
+        unit: float(np.clip(np.quantile(needed[units == unit], 1 - MISS) / usual, 1, MAX_STRETCH))
+        for unit in disagreeing
+        if unit in units
     }
-    return artifact.model_copy(update={"doubts": doubts})
+    return artifact.model_copy(update={"doubts": artifact.doubts | doubts})
 
 
 def interval_score(low: Floats, high: Floats, truth: Floats) -> float:

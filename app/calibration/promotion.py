@@ -1,7 +1,7 @@
 """`if_better`: whether a newly trained model should replace the active one."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from app.calibration.results import Flag
 from app.calibration.scores import rmse
 from app.calibration.training import Trained
 from app.calibration.validation import Fold, Validation
+from app.calibration.zones import DAY
 from app.errors import Invalid
 
 # By how much a model's RMSE must be below a constant's
@@ -24,8 +25,10 @@ FREAKS = 0.005
 # RMSEs within this share of each other are a tie, which the model with newer data wins.
 # A change of method has to come closer.
 TIE, CLOSE_TIE = 0.05, 0.02
-# A model whose RMSE is this share above the raw sensor's in every fold makes things worse.
-SPOILED = 0.25
+# A model whose RMSE is this share above the raw sensor's makes things worse.
+SPOILED = 0.1
+# Data that ends this many days before the active model's says little of the sensor as it is now.
+OUTDATED_DAYS = 30
 # Fewer times than this since the active model's training cannot show that it has gone stale.
 MIN_UNSEEN = 72
 
@@ -85,8 +88,8 @@ def judge(candidate: Trained, incumbent: Incumbent | None) -> Verdict:
     if not _beats(validation, np.concatenate([*map(_blindfolded, validation.folds)]), TIE):
         cause = "it does as well with the sensor's readings shuffled"
         return Verdict(False, f"It has no skill: {cause}. {alone.told()} {advice}")
-    if _spoils(validation):
-        return Verdict(False, f"It is much worse than the raw sensor throughout. {alone.told()}")
+    if _spoils(validation, alone):
+        return Verdict(False, f"It is worse than the raw sensor. {alone.told()}")
     if incumbent is not None:
         return _against(incumbent, candidate, validation)
     return Verdict(True, f"No model was active. {alone.told()}")
@@ -108,24 +111,31 @@ def _blindfolded(fold: Fold) -> Floats:
     return evaluate(fold.artifact, Readings(test.time, drawn.sensor, channels)).value
 
 
-def _spoils(validation: Validation) -> bool:
-    """A sensor that is right as it is beats any fit by a little, so only a steady loss counts."""
-    sizes = [len(fold.test) for fold in validation.folds]
-    fold_of_row = np.repeat(np.arange(len(sizes)), sizes)
-    value = validation.results.value
-    contests = (_contest(validation, value, fold_of_row == fold) for fold in range(len(sizes)))
-    return all(c.candidate > (1 + SPOILED) * c.raw + 0.01 for c in contests if c)
+def _spoils(validation: Validation, whole: _Contest) -> bool:
+    """A sensor that is right as it is beats any fit by a little, so only a clear loss counts.
+
+    A loss that the last fold has overcome was to a change in the sensor, which the fit now knows.
+    """
+    last = validation.held_out.time >= validation.folds[-1].test.time[0]
+    latest = _contest(validation, validation.results.value, last) or whole
+    return whole.candidate > (1 + SPOILED) * whole.raw + 0.01 and latest.candidate >= latest.raw
 
 
 def _against(incumbent: Incumbent, candidate: Trained, validation: Validation) -> Verdict:
     name, held_out = f"version {incumbent.version}", validation.held_out
+    seen_until = -np.inf if incumbent.trained_until is None else incumbent.trained_until
+    if (days := (seen_until - candidate.pairs.time[-1]) / DAY) > OUTDATED_DAYS:
+        return Verdict(
+            False,
+            f"Its data ends {days:.0f} days before that of {name}, and sensors drift. "
+            "Train it on recent pairs too, or activate it yourself.",
+        )
     served = evaluate(incumbent.artifact, held_out.readings).value
     answered = ~np.isnan(validation.results.value)
     if np.isnan(served[answered]).mean() > 0.5:
         needs = ", ".join(incumbent.artifact.forms[-1].inputs)
         return Verdict(True, f"The new data lacks what {name} needs ({needs}).")
 
-    seen_until = -np.inf if incumbent.trained_until is None else incumbent.trained_until
     unseen = held_out.time > seen_until
     if len(np.unique(held_out.time[unseen])) >= MIN_UNSEEN:
         # A refit would hide that the model in service has gone stale.
@@ -162,7 +172,7 @@ def _rival(incumbent: Incumbent, challenger: Recipe, fold: Fold, seen_until: flo
     """The active model, or its recipe refitted if it has seen any of the fold's test."""
     if incumbent.recipe is None or fold.test.time[0] > seen_until:
         return incumbent.artifact
-    recipe = replace(incumbent.recipe, earlier_gains=challenger.earlier_gains)
+    recipe = incumbent.recipe.after(challenger.active)
     if recipe == challenger:
         return fold.artifact
     with suppress(Invalid):

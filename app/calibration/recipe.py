@@ -1,7 +1,7 @@
 """Everything but the data that decides a fit."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -18,8 +18,8 @@ class Recipe:
     settings: Settings
     timezone: str
     seed: int = 0
-    # The station's previous gains, for units that the new data lacks
-    earlier_gains: Mapping[str, float] = field(default_factory=dict)
+    # The station's model so far, for what it knows of units that the new data lacks
+    active: Artifact | None = None
 
     @classmethod
     def of(cls, name: str, params: Mapping[str, Any], timezone: str, seed: int = 0) -> "Recipe":
@@ -30,9 +30,8 @@ class Recipe:
         except ValidationError as error:
             raise Invalid.because(error, f"The params of {name}") from None
 
-    def after(self, active: Artifact) -> "Recipe":
-        """For a station with this model, whose absent units are to keep what it knows of them."""
-        return replace(self, earlier_gains=active.gains)
+    def after(self, active: Artifact | None) -> "Recipe":
+        return replace(self, active=active)
 
     @property
     def method(self) -> Method[Any]:

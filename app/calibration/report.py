@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, JsonValue
 
 from app.calibration.artifact import Artifact, Limits
 from app.calibration.channels import primary_channel
-from app.calibration.equation import equation, range_labels
+from app.calibration.equation import equation, range_labels, units_table
 from app.calibration.evaluate import evaluate
 from app.calibration.figures import Figures, curves, points
 from app.calibration.inputs import usable_inputs
@@ -71,8 +71,11 @@ class Report(BaseModel, frozen=True):
 def untested(artifact: Artifact, pairs: Pairs, details: dict[str, JsonValue]) -> Report:
     """What can be said of a model without held-out pairs. `pairs` may be empty."""
     first, *simpler = artifact.forms
+    text = equation(first.steps)
+    if text and artifact.gains:
+        text += f"\n\n{units_table(artifact.gains, artifact.offsets)}"
     return Report(
-        equation=equation(first.steps, artifact.gains),
+        equation=text,
         fallbacks=[Fallback(inputs=form.inputs, equation=equation(form.steps)) for form in simpler],
         details=details,
         figures=Figures(curves=curves(artifact, pairs)),

@@ -13,6 +13,10 @@ from app.errors import Invalid
 SHARE, FOLDS = 0.45, 3
 # A horizon's blocks: at most this many, and of at least these days, so that they span four weeks
 MAX_FOLDS, MIN_DAYS = 8, 3.5
+# The second paper's share of test hours
+RANDOM_SHARE = 0.3
+# A day of hourly pairs
+MIN_TIMES = 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +41,17 @@ def horizons(time: Floats, days: float | None) -> list[Split]:
     block = max(days or np.inf, MIN_DAYS) * DAY / (len(times) * np.median(np.diff(times)))
     folds = min(int(SHARE / block), MAX_FOLDS)
     return later_hours(time, folds, folds * block) if folds >= FOLDS else later_hours(time)
+
+
+def at_random(time: Floats, seed: int) -> list[Split]:
+    shuffled = np.random.default_rng(seed).permutation(np.unique(time))
+    test = np.isin(time, shuffled[: round(RANDOM_SHARE * len(shuffled))])
+    return [Split(~test, test)]
+
+
+def require_enough(time: Floats) -> None:
+    if (times := len(np.unique(time))) < MIN_TIMES:
+        raise Invalid(f"Too few pairs: training needs {MIN_TIMES} hours or more, and has {times}.")
 
 
 def from_time(time: Floats, test_from: float) -> list[Split]:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from pydantic import JsonValue
 
 from app.calibration.artifact import Artifact
@@ -11,12 +10,8 @@ from app.calibration.gains import of_units
 from app.calibration.intervals import with_doubts, with_intervals
 from app.calibration.readings import Pairs
 from app.calibration.recipe import Recipe
-from app.calibration.splits import Split, from_time, horizons
+from app.calibration.splits import Split, from_time, horizons, require_enough
 from app.calibration.validation import Progress, Validation, unwatched, validate
-from app.errors import Invalid
-
-# A day of hourly pairs
-MIN_TIMES = 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +29,7 @@ def train(
     if not len(pairs) and not recipe.method.learns:
         fitted = fit(recipe, pairs)
         return Trained(fitted.artifact, fitted.details, pairs, None, recipe)
-    if (times := len(np.unique(pairs.time))) < MIN_TIMES:
-        raise Invalid(f"Too few pairs: training needs {MIN_TIMES} hours or more, and has {times}.")
+    require_enough(pairs.time)
     if test_from is None:
         splits = horizons(pairs.time, recipe.horizon_days)
     else:
@@ -47,5 +41,6 @@ def train(
     sound = ~of_units(pairs, fitted.gains.disagreeing)
     splits = [Split(s.train, s.test & sound) for s in splits if (s.test & sound).any()] or splits
     validation = validate(recipe, pairs, splits, lambda done: progress(share + done * (1 - share)))
-    artifact = with_doubts(with_intervals(fitted.artifact, validation), pairs[~sound])
+    artifact = with_intervals(fitted.artifact, validation)
+    artifact = with_doubts(artifact, pairs, fitted.gains.disagreeing)
     return Trained(artifact, fitted.details, pairs, validation, recipe)

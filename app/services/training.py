@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, Literal
 
 from pydantic import Field, JsonValue
@@ -65,7 +64,7 @@ def perform(attempt: Attempt, request: TrainingRequest, data_warnings: Sequence[
         pairs = request.pairs(db, station)
     recipe, incumbent = request.recipe(station.timezone), _incumbent(station)
     if incumbent:
-        recipe = replace(recipe, earlier_gains=incumbent.artifact.gains)
+        recipe = recipe.after(incumbent.artifact)
     split_time = request.split_time(station.timezone)
     trained = train(recipe, pairs, split_time, lambda done: attempt.report(0.9 * done))
     lineage, findings = _lineage(request, recipe, pairs), report(trained)

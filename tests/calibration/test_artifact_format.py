@@ -4,6 +4,7 @@ from typing import get_args
 
 import numpy as np
 import pytest
+from pydantic import ValidationError
 
 from app.calibration.artifact import Artifact, Interval
 from app.calibration.evaluate import evaluate
@@ -58,6 +59,7 @@ def test_the_documented_format_gives_every_methods_results(method, params):
     artifact = fit(Recipe.of(method, params, "America/Denver"), PAIRS).artifact
     forms = tuple(form.model_copy(update={"interval": INTERVAL}) for form in artifact.forms)
     units = {"gains": {"known": 1.1, "doubted": 0.9}, "doubts": {"doubted": 3.0}}
+    units["offsets"] = {"doubted": -4.5}
     flags = flags_where_both_agree(artifact.model_copy(update={"forms": forms, **units}))
     assert flags >= {"lasers_disagree", "missing_input", "fallback", "unit_unknown", "saturated"}
 
@@ -79,3 +81,19 @@ def test_the_documented_format_gives_every_operations_results(op):
     forms = [rich | {"ranges": {"pm2_5": [1, 100]}}, plain]
     flags = flags_where_both_agree(Artifact.model_validate({"timezone": "-05:00", "forms": forms}))
     assert "fallback" in flags
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"forms": [0] * 30},
+        {"forms": [{"inputs": [0] * 1000}]},
+        {"gains": dict.fromkeys(map(str, range(1000)), "")},
+        dict.fromkeys(map(str, range(1000))),
+    ],
+    ids=["forms", "inputs", "gains", "fields"],
+)
+def test_a_flood_of_faults_makes_few_errors(damage):
+    with pytest.raises(ValidationError) as refusal:
+        Artifact.model_validate({"timezone": "UTC", **damage})
+    assert refusal.value.error_count() < 10

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from app.calibration.equation import equation
+from app.calibration.equation import equation, units_table
 from app.calibration.fitting import fit
 from app.calibration.recipe import Recipe
 from app.calibration.simulation import simulate
@@ -34,9 +34,9 @@ def test_lookups_on_the_same_breakpoints_share_a_table():
     ]
 
 
-def test_gains_are_part_of_the_equation():
-    text = equation([Linear(name="v", args=("pm1",), weights=(2,))], {"a": 1.25})
-    assert "sensor  gain\na       1.25" in text
+def test_each_units_gain_and_offset_are_listed():
+    text = units_table({"a": 1.25, "b": 2}, {"b": -3})
+    assert "sensor  gain  offset\na       1.25  0\nb       2     −3" in text
 
 
 def test_a_step_that_is_used_twice_cannot_double_the_text_for_ever():

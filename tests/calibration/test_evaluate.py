@@ -60,6 +60,11 @@ def test_without_a_model_there_is_no_value():
     assert answer(None, pm2_5=30) == (None, None, None, ["no_model"])
 
 
+def test_a_units_offset_follows_its_gain_and_stops_at_zero():
+    model = artifact(gains={"a": 2, "b": 1}, offsets={"a": -20, "b": -50})
+    assert [answer(model, unit, pm2_5=30)[0] for unit in "abc"] == [16, 0, 12]
+
+
 def test_a_units_gain_and_doubt_apply_to_it_alone():
     model = artifact(gains={"a": 2, "b": 1}, doubts={"b": 2})
     assert answer(model, "a", pm2_5=15, humidity=50) == (10, 8, 13, [])

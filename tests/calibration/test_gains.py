@@ -1,4 +1,4 @@
-from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -28,6 +28,21 @@ ALONE = error(fit(AUTO, MONTH).artifact, LATER)
 
 def own(pairs, unit, response):
     return named(scaled(pairs, response), unit)
+
+
+def knowing(gains):
+    return fit(LINEAR, MONTH).artifact.model_copy(update={"gains": gains})
+
+
+def with_another_zero(pairs):
+    x = pairs.readings.channel("pm2_5")
+    noise = np.random.default_rng(2).normal(0, 3, len(x))
+    return named(changed(pairs, pm1=None, pm2_5=0.5 * x + 40 + noise, pm10=None), "odd")
+
+
+@cache
+def with_an_odd_unit():
+    return train(AUTO, Pairs.join([fleet(MONTH, RESPONSES), with_another_zero(MONTH)])).artifact
 
 
 def test_each_of_twenty_units_is_as_accurate_as_with_a_model_of_its_own():
@@ -82,23 +97,47 @@ def test_a_faulty_unit_is_reported_and_spoils_nothing(fault, others):
 
 
 def test_deployed_units_keep_their_gains_through_the_one_that_stayed():
-    earlier = fit(AUTO, fleet(MONTH, RESPONSES)).artifact.gains
+    earlier = fit(AUTO, fleet(MONTH, RESPONSES)).artifact
     aged = scaled(LATER, 0.8)
-    trained = train(replace(AUTO, earlier_gains=earlier), own(aged[:500], "c", 1.3))
+    trained = train(AUTO.after(earlier), own(aged[:500], "c", 1.3))
     assert trained.details["gains"] == {"carried_over": ["a", "b"], "lost": [], "disagreeing": []}
-    assert trained.artifact.gains == pytest.approx(earlier)
+    assert trained.artifact.gains == pytest.approx(earlier.gains)
     deployed, stayed = own(aged[500:], "a", 0.7), own(aged[500:], "c", 1.3)
     assert error(trained.artifact, deployed) < 1.02 * error(trained.artifact, stayed)
 
 
+def test_a_unit_with_another_zero_is_as_accurate_as_with_a_line_of_its_own():
+    line, later = fit(LINEAR, with_another_zero(MONTH)).artifact, with_another_zero(LATER)
+    assert with_an_odd_unit().offsets.keys() == {"odd"}
+    assert error(with_an_odd_unit(), later) < 1.05 * error(line, later)
+
+
+def test_a_deployed_unit_keeps_its_offset_and_its_wider_interval():
+    earlier = with_an_odd_unit()
+    artifact = train(AUTO.after(earlier), own(LATER, "c", 1.3)).artifact
+    assert artifact.offsets == earlier.offsets
+    assert artifact.doubts == earlier.doubts
+    assert artifact.doubts["odd"] > 1
+
+
+def test_a_mended_unit_loses_its_offset_and_its_wider_interval():
+    artifact = train(AUTO.after(with_an_odd_unit()), fleet(LATER, {"c": 1.3, "odd": 1})).artifact
+    assert artifact.offsets == artifact.doubts == {}
+
+
+def test_a_unit_that_disagreed_links_no_gains():
+    fitted = fit(AUTO.after(with_an_odd_unit()), with_another_zero(LATER))
+    assert fitted.details["gains"]["lost"] == ["a", "b", "c", "odd"]
+
+
 def test_a_new_unit_joins_on_the_earlier_scale():
-    recipe = replace(AUTO, earlier_gains={"a": 2.0, "b": 3.0})
+    recipe = AUTO.after(knowing({"a": 2.0, "b": 3.0}))
     gains = fit(recipe, fleet(MONTH, {"b": 1.0, "new": 0.5})).artifact.gains
     assert gains == pytest.approx({"a": 2, "b": 3, "new": 6}, rel=0.01)
 
 
 @pytest.mark.parametrize(("recipe", "unit"), [(AUTO, "new"), (AUTO, ""), (LINEAR, "a")])
 def test_gains_that_nothing_links_are_listed_as_lost(recipe, unit):
-    fitted = fit(replace(recipe, earlier_gains=RESPONSES), named(MONTH, unit))
+    fitted = fit(recipe.after(knowing(RESPONSES)), named(MONTH, unit))
     assert fitted.artifact.gains == {}
     assert fitted.details["gains"]["lost"] == ["a", "b", "c"]

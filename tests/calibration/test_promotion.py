@@ -71,6 +71,19 @@ def test_a_sensor_that_is_right_may_be_matched_but_not_spoiled():
     assert "worse than the raw sensor" in verdict.reason
 
 
+def test_a_model_that_ends_up_far_worse_than_the_raw_sensor_is_not_saved_by_one_good_fold():
+    cleaned = Pairs(PAIRS.readings, X * np.where(np.arange(2000) < 1400, 0.7, 1) + NOISE)
+    verdict = judge(train(LINEAR, cleaned), None)
+    assert not verdict.activate
+    assert "worse than the raw sensor" in verdict.reason
+
+
+def test_a_better_method_on_old_data_does_not_displace_a_current_model():
+    verdict = judge(train(AUTO, PAIRS[:1000]), active(LINEAR, scaled(PAIRS[1000:], 0.6)))
+    assert not verdict.activate
+    assert "ends 42 days before" in verdict.reason
+
+
 def test_a_preset_without_data_serves_only_where_nothing_else_does():
     candidate = train(preset(pm2_5=0.6), PAIRS[:0])
     assert judge(candidate, None).activate
@@ -120,7 +133,7 @@ def test_the_same_recipe_on_the_same_or_older_data_is_not(recipe, rows):
 def test_a_fleet_trained_twice_is_not_activated_again_but_one_more_unit_is():
     two, three = (fleet(PAIRS[:500], dict.fromkeys(units, 1.0)) for units in ("ab", "abc"))
     incumbent = active(AUTO, two)
-    recipe = replace(AUTO, earlier_gains=incumbent.artifact.gains)
+    recipe = AUTO.after(incumbent.artifact)
     assert not judge(train(recipe, two), incumbent).activate
     assert judge(train(recipe, three), incumbent).activate
 
