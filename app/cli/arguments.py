@@ -23,7 +23,7 @@ Timezone = Annotated[
 ChannelMap = Annotated[
     list[str] | None,
     typer.Option(
-        "--map", metavar="FIELD=CHANNEL", help="Replace the channel map; repeat for each."
+        "--map", metavar="FIELD=CHANNEL", help="Like dust=pm2_5. Together they replace the map."
     ),
 ]
 ReadOptions = Annotated[

@@ -1,5 +1,6 @@
 """`pmcal calibrate`: a table through a station's model, or through a model file with no server."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,6 +29,9 @@ def calibrate(
         Path | None,
         typer.Option(exists=True, dir_okay=False, help="Use this artifact, and no server."),
     ] = None,
+    sensor: Annotated[
+        str | None, typer.Option(help="Whose readings they are: a model may have a gain for each.")
+    ] = None,
     option: ReadOptions = None,
 ) -> None:
     """Correct a file of readings. Nothing is stored."""
@@ -35,21 +39,38 @@ def calibrate(
         raise Failure("Give either --station or --model.", Exit.USAGE)
     if not result.parent.is_dir():
         raise Failure(f"There is no folder {result.parent}.", Exit.USAGE)
-    options = assignments(option)
+    options = assignments(option) + ([("sensor", sensor)] if sensor else [])
     with TemporaryDirectory(dir=result.parent, prefix=".pmcal-") as folder:
         draft = Path(folder) / "draft"  # a refusal halfway leaves no half file
         with draft.open("wb") as out, output.progress("Calibrating") as update:
             if model:
                 kind = _offline(model, table, out, dict(options), version)
             else:
-                options += [("version", str(version))] if version else []
-                kind = connect().calibrate(station or "", table, out, options, update)
+                kind = _served(station or "", table, out, options, version, update)
         if result.suffix.lower() in _MISLEADING.get(kind, {".csv"}):
             raise Failure(
                 f"The answer is {kind}, so give it another name than {result}.", Exit.USAGE
             )
         draft.replace(result)
     output.note(f"Wrote {result}.")
+
+
+def _served(
+    station: str,
+    table: Path,
+    out: IO[bytes],
+    options: list[tuple[str, str]],
+    version: int | None,
+    progress: Callable[[float], None],
+) -> str:
+    client = connect()
+    try:
+        # The API would answer for a station without a model, with no value in any row.
+        options = [*options, ("version", str(version or client.active_version(station)))]
+    except Failure as failure:
+        if failure.status != 403:  # an ingest key may calibrate, but not look at models
+            raise
+    return client.calibrate(station, table, out, options, progress)
 
 
 def _offline(

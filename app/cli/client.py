@@ -11,8 +11,9 @@ from typing import IO, Any, cast
 import httpx
 
 from app.cli.arguments import Part, path_of, present
-from app.cli.exits import Exit, Failure, option_hint
+from app.cli.exits import Exit, Failure
 from app.cli.replies import Activation, Dataset, Job, Key, Station, Version
+from app.errors import Ambiguous, PmcalError
 
 Progress = Callable[[float], None]
 Options = Sequence[tuple[str, str]]
@@ -84,6 +85,9 @@ class Client:
     def version(self, station: str, version: int) -> Version:
         return cast(Version, self.call("GET", path_of("stations", station, "models", version)))
 
+    def active_version(self, station: str) -> int:
+        return int(self.call("GET", path_of("stations", station, "active-model"))["version"])
+
     def activate(self, station: str, version: int, reason: str | None) -> Activation:
         body = {"version": version, "reason": reason}
         return cast(
@@ -137,15 +141,16 @@ class Client:
         except httpx.RequestError as error:
             raise Failure(f"Cannot reach {self.url}: {error}", Exit.UNREACHABLE) from None
 
-    def _refusal(self, reply: httpx.Response) -> Failure:
+    def _refusal(self, reply: httpx.Response) -> PmcalError:
         status = reply.status_code
         if reply.headers.get("content-type") != "application/problem+json":
             return Failure(f"{self.url} answers {status} {reply.reason_phrase}.", Exit.UNREACHABLE)
         reply.read()
         problem = reply.json()
+        if "option" in problem:
+            return Ambiguous(problem["detail"], problem["option"], problem["choices"])
         code = Exit.UNREACHABLE if status >= 500 else _EXITS.get(status, Exit.REFUSED)
-        hint = option_hint(problem["option"], problem["choices"]) if "option" in problem else ""
-        return Failure(problem["detail"] + hint, code, status)
+        return Failure(problem["detail"], code, status)
 
 
 def _counted(chunks: Iterable[bytes], size: int, progress: Progress) -> Iterator[bytes]:

@@ -1,11 +1,13 @@
 """`pmcal upload` and `pmcal datasets`, and the arguments that name a collocation's files."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from app.cli import output
+from app.cli.advice import reworded
 from app.cli.arguments import (
     Json,
     Part,
@@ -17,7 +19,8 @@ from app.cli.arguments import (
     parts_of,
 )
 from app.cli.exits import Exit, Failure
-from app.cli.replies import Dataset
+from app.cli.replies import Dataset, Station
+from app.errors import Ambiguous
 
 if TYPE_CHECKING:
     from app.cli.client import Client
@@ -32,10 +35,12 @@ Tables = Annotated[
 ]
 SensorFiles = Annotated[
     list[str] | None,
-    typer.Option(metavar="[ID=]PATH", help="A sensor's log, or a folder of logs. Repeatable."),
+    typer.Option(
+        metavar="[ID=]PATH...", help="Logs, or folders of them. ID is what the sensor posts as."
+    ),
 ]
 ReferenceFiles = Annotated[
-    list[str] | None, typer.Option(metavar="PATH", help="The monitor's file or folder. Repeatable.")
+    list[str] | None, typer.Option(metavar="PATH...", help="The monitor's files or folders.")
 ]
 ClockShift = Annotated[
     float | None,
@@ -55,6 +60,22 @@ COLUMNS = {
 }
 
 
+class TakesFiles(TyperCommand):
+    """Lets one --sensor or --reference take all the files that the shell makes of `*.csv`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not args or args[0].startswith("-"):  # the station could be taken for a file
+            return super().parse_args(ctx, args)
+        spread, flag = list[str](), None
+        for arg in args:
+            if arg.startswith("-"):
+                flag = arg if arg in ("--sensor", "--reference") else None
+            elif flag and spread[-1] != flag:
+                spread.append(flag)
+            spread.append(arg)
+        return super().parse_args(ctx, spread)
+
+
 @dataclass(frozen=True, slots=True)
 class Collocation:
     tables: list[str] | None
@@ -67,7 +88,7 @@ class Collocation:
     def parts(self) -> list[Part]:
         if self.tables and (self.sensor or self.reference):
             raise Failure(
-                f"{self.tables[0]} stands alone. Repeat --sensor for each log, or name a folder.",
+                f"{self.tables[0]} stands alone. Put the station first, and files after a flag.",
                 Exit.USAGE,
             )
         if bool(self.sensor) != bool(self.reference):
@@ -77,24 +98,36 @@ class Collocation:
             p for role, paths in given.items() for text in paths or [] for p in parts_of(role, text)
         ]
 
-    def send(self, client: "Client", station: str) -> Dataset:
+    def send(self, client: "Client", station: Station) -> Dataset:
         options = assignments(self.option) + [("exclude", period) for period in self.exclude or []]
         if self.clock_shift is not None:
             options.append(("clock_shift", str(self.clock_shift)))
-        with output.progress("Uploading and pairing") as update:
-            return client.create_dataset(station, self.parts(), options, update)
+        try:
+            with output.progress("Uploading and pairing") as update:
+                return client.create_dataset(station["id"], self.parts(), options, update)
+        except Ambiguous as error:
+            from app.calibration.summer_time import standard_time_behind
+
+            if not (offset := standard_time_behind(error, station["timezone"])):
+                raise
+            raise Failure(
+                f"{error}\n{station['timezone']} has summer time, which monitors and loggers often"
+                f" do not keep. If yours stay on standard time all year, use --timezone={offset}"
+            ) from None
 
 
-def ensure_station(client: "Client", station: str, timezone: str | None) -> None:
+def ensure_station(client: "Client", station: str, timezone: str | None) -> Station:
     found = client.station(station)
-    if found is None and timezone is None:
+    if found and timezone in (None, found["timezone"]):
+        return found
+    if timezone is None:
         raise Failure(
             f"There is no station {station}. To make it, add its zone: --timezone Asia/Taipei",
             Exit.USAGE,
         )
-    if timezone and not (found and found["timezone"] == timezone):
-        client.put_station(station, timezone=timezone)
-        output.note(f"Station {station} is {'now' if found else 'new, and'} on {timezone} time.")
+    saved = client.put_station(station, timezone=timezone)
+    output.note(f"Station {station} is {'now' if found else 'new, and'} on {timezone} time.")
+    return saved
 
 
 def describe(dataset: Dataset) -> str:
@@ -109,12 +142,12 @@ def describe(dataset: Dataset) -> str:
             f"  Left out: {left['rows']:,} {left['side']} rows ({left['reason'].replace('_', ' ')})"
             for left in dataset["left_out"]
         ),
-        *(f"  Warning: {warning}" for warning in dataset["warnings"]),
+        *(f"  Warning: {reworded(warning)}" for warning in dataset["warnings"]),
     ]
     return "\n".join(lines)
 
 
-@commands.command()
+@commands.command(cls=TakesFiles)
 def upload(
     station: StationId,
     tables: Tables = None,
@@ -130,8 +163,8 @@ def upload(
     collocation = Collocation(tables, sensor, reference, clock_shift, exclude, option)
     if not collocation.parts():
         raise Failure("Give --sensor and --reference, or a paired table.", Exit.USAGE)
-    ensure_station(client := connect(), station, timezone)
-    dataset = collocation.send(client, station)
+    client = connect()
+    dataset = collocation.send(client, ensure_station(client, station, timezone))
     output.report(dataset, describe(dataset), json)
 
 

@@ -17,9 +17,9 @@ from app.cli import output, server
 from app.cli.arguments import Part, path_of
 from app.cli.client import Client
 from app.cli.dataset_commands import describe
-from app.cli.exits import Failure
 from app.cli.job_commands import follow
 from app.cli.model_commands import summary
+from app.errors import PmcalError
 from app.formats.writer import Format, encode, readings_frame
 
 STATION = "simulated"
@@ -31,7 +31,7 @@ SENSORS = ("simulated-1", "simulated-2", "simulated-3")
 def run(port: int | None) -> None:
     # PostgreSQL's own user, under root, must be able to pass through to the folder.
     with TemporaryDirectory(prefix="pmcal-demo-", dir="/tmp") as name:
-        key, folder, failures = f"demo_{secrets.token_hex(16)}", Path(name), list[Failure]()
+        key, folder, failures = f"demo_{secrets.token_hex(16)}", Path(name), list[PmcalError]()
         folder.chmod(0o711)
         given = settings.load(port=port, data_dir=folder, admin_key=key, log_level="warning")
         own = given.model_copy(update={"database_url": None})
@@ -40,7 +40,7 @@ def run(port: int | None) -> None:
         def show() -> None:
             try:
                 _walk_through(Client(server.address(own), key), key, folder)
-            except Failure as failure:
+            except PmcalError as failure:
                 failures.append(failure)
                 os.kill(os.getpid(), signal.SIGTERM)
 

@@ -1,7 +1,5 @@
 """How a command ends."""
 
-import shlex
-from collections.abc import Sequence
 from enum import IntEnum
 
 from app.errors import PmcalError
@@ -20,11 +18,3 @@ class Failure(PmcalError):
         super().__init__(message)
         self.code = code
         self.status = status  # the server's, if it was the one to refuse
-
-
-def option_hint(option: str, choices: Sequence[str]) -> str:
-    """How the option that settles an ambiguous file is written on the command line."""
-    value = choices[0] if len(choices) == 1 else "VALUE"
-    if option == "clock_shift":
-        return f"\nOn the command line: --clock-shift={value}"
-    return f"\nOn the command line: --option {shlex.quote(f'{option}={value}')}"

@@ -12,7 +12,9 @@ from app.cli.replies import Job
 if TYPE_CHECKING:
     from app.cli.client import Client
 
-commands = typer.Typer(help="List, follow and cancel jobs.")
+commands = typer.Typer(
+    help="List, follow and cancel jobs.", epilog="With no command, it lists them."
+)
 
 JobId = Annotated[int, typer.Argument(metavar="JOB")]
 COLUMNS = {

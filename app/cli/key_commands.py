@@ -7,7 +7,9 @@ import typer
 from app.cli import output
 from app.cli.arguments import Json, connect, path_of
 
-commands = typer.Typer(help="List, create and revoke keys.")
+commands = typer.Typer(
+    help="List, create and revoke keys.", epilog="With no command, it lists them."
+)
 
 COLUMNS = {"Key": "id", "Role": "role", "Station": "station", "Name": "name", "Made": "created_at"}
 

@@ -7,6 +7,7 @@ import typer
 
 from app import __version__
 from app.cli import (
+    advice,
     calibrate_command,
     dataset_commands,
     job_commands,
@@ -17,8 +18,8 @@ from app.cli import (
     server_commands,
     station_commands,
 )
-from app.cli.exits import Exit, Failure, option_hint
-from app.errors import Ambiguous, PmcalError
+from app.cli.exits import Exit, Failure
+from app.errors import PmcalError
 
 cli = typer.Typer(
     no_args_is_help=True,
@@ -43,6 +44,8 @@ def about(
 
     Commands talk to the server at PMCAL_URL with the key PMCAL_KEY. On the server's own machine
     they find both by themselves.
+
+    To go from a collocation's files to an active model, see: pmcal train --help
     """
     if version:
         print(f"pmcal {__version__}")
@@ -53,8 +56,7 @@ def main() -> None:
     try:
         cli(prog_name="pmcal")
     except (PmcalError, OSError) as error:
-        hint = option_hint(error.option, error.choices) if isinstance(error, Ambiguous) else ""
-        output.note(f"pmcal: {error}{hint}")
+        output.note(f"pmcal: {advice.explained(error)}")
         sys.exit(error.code if isinstance(error, Failure) else Exit.REFUSED)
 
 

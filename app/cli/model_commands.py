@@ -24,6 +24,7 @@ from app.cli.dataset_commands import (
     ReferenceFiles,
     SensorFiles,
     Tables,
+    TakesFiles,
     describe,
     ensure_station,
 )
@@ -64,7 +65,7 @@ COMPARISON_COLUMNS = {
 }
 
 
-@commands.command()
+@commands.command(cls=TakesFiles)
 def train(
     station: StationId,
     tables: Tables = None,
@@ -82,7 +83,10 @@ def train(
     start: Start = None,
     end: End = None,
     test_from: TestFrom = None,
-    activate: Literal["if_better", "always", "never"] = "if_better",
+    activate: Annotated[
+        Literal["if_better", "always", "never"],
+        typer.Option(help="if_better: only if it beats the raw sensor and the active version."),
+    ] = "if_better",
     json: Json = False,
 ) -> None:
     """Go from files, or a stored dataset, to an active model.
@@ -91,9 +95,9 @@ def train(
     """
     collocation = Collocation(tables, sensor, reference, clock_shift, exclude, option)
     has_files, ids, params = bool(collocation.parts()), dataset or [], json_values(param)
-    ensure_station(client := connect(), station, timezone)
+    found = ensure_station(client := connect(), station, timezone)
     if has_files:
-        made = collocation.send(client, station)
+        made = collocation.send(client, found)
         (output.note if json else output.say)(describe(made))
         ids.append(made["id"])
     ids = ids if method == "preset" else _or_newest(client, station, ids)
@@ -180,9 +184,7 @@ def models(
     """List a station's model versions, or show or save one."""
     client, path = connect(), path_of("stations", station, "models")
     if save:
-        version = (
-            version or client.call("GET", path_of("stations", station, "active-model"))["version"]
-        )
+        version = version or client.active_version(station)
         save.write_text(dumps(client.call("GET", f"{path}/{version}/artifact")))
         output.note(f"Version {version} is in {save}.")
     elif version:
@@ -196,7 +198,7 @@ def models(
 @commands.command()
 def activate(
     station: StationId,
-    version: int,
+    version: Annotated[int, typer.Argument(help="Its number in `pmcal models STATION`.")],
     reason: Annotated[str | None, typer.Option(help="For the audit trail.")] = None,
     json: Json = False,
 ) -> None:

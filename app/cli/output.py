@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from app.cli.advice import reworded
+
 
 def as_json(value: object) -> None:
     print(json.dumps(value, indent=2))
@@ -26,7 +28,7 @@ def note(text: str) -> None:
 
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
-        note(f"Warning: {warning}")
+        note(f"Warning: {reworded(warning)}")
 
 
 def table(rows: Sequence[Mapping[str, Any]], columns: Mapping[str, str], empty: str) -> None:

@@ -23,7 +23,10 @@ from app.cli.arguments import (
 )
 from app.cli.job_commands import follow
 
-commands = typer.Typer(help="List, register and retire sensors; import their history.")
+commands = typer.Typer(
+    help="List, register and retire sensors; import their history.",
+    epilog="With no command, it lists them.",
+)
 
 SensorId = Annotated[str, typer.Argument(metavar="SENSOR", help="The sensor's id.")]
 COLUMNS = {

@@ -14,7 +14,9 @@ from app.cli.arguments import (
     present,
 )
 
-commands = typer.Typer(help="List, create, change and retire stations.")
+commands = typer.Typer(
+    help="List, create, change and retire stations.", epilog="With no command, it lists them."
+)
 
 COLUMNS = {"Station": "id", "Name": "name", "Zone": "timezone", "Active version": "active_version"}
 

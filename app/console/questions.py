@@ -1,6 +1,5 @@
 """What a user can say about files, as boxes; and an ambiguity, as a question."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -8,6 +7,8 @@ from typing import Self
 from fastapi import Response
 from starlette.concurrency import run_in_threadpool
 
+from app.calibration.summer_time import standard_time_behind
+from app.console import advice
 from app.console.samples import Sample, sample
 from app.console.visit import Visit
 from app.errors import Ambiguous, Invalid
@@ -22,6 +23,9 @@ _LABELS = {
     "stamp": "Each time marks",
     "day_first": "Order of dates",
     "column": "Column of PM2.5",
+    "second_column": "Column of a second laser",
+    "humidity_column": "Column of humidity",
+    "temperature_column": "Column of temperature",
     "reference_column": "Column of the reference",
     "site": "Monitor",
     "sheet": "Sheet",
@@ -50,12 +54,10 @@ _CHOICES = {
 }
 _UNITS = {"F": "°F", "C": "°C", "fraction": "A fraction, from 0 to 1", "%": "Per cent"}
 _PLACEHOLDERS = {"exclude": "2024-03-01/2024-03-04; …", "clock_shift": "Checked for you"}
-# What tells an API's user how to answer. Here the form does.
-_INSTRUCTION = re.compile(
-    r" Set (its )?`[^`]+` to .*| Correct the file's .*| clock_shift=0 .*", re.DOTALL
-)
 
 READING = ("timezone", "stamp", "day_first", "column")
+# What a sensor's file may hold beside its PM2.5
+FURTHER_COLUMNS = ("second_column", "humidity_column", "temperature_column")
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,21 +68,29 @@ class Question:
     finding: str
     choices: Choices
     sample: Sample | None
+    further: Choices  # options that may take another of the choices, and their labels
 
     @classmethod
-    def of(cls, error: Ambiguous, uploads: Sequence[Upload]) -> Self:
+    def of(cls, error: Ambiguous, uploads: Sequence[Upload], timezone: str = "UTC") -> Self:
+        """`timezone` is the one in which times without an offset were read."""
         name = _name(error.option)
         offered = [*error.choices, "0"] if name == "clock_shift" else error.choices
+        if offset := standard_time_behind(error, timezone):
+            offered = [offset, *offered]
+        further = FURTHER_COLUMNS if error.option in ("column", "sensor.column") else ()
         about = [upload for upload in uploads if error.option.startswith(f"{upload.part}.")]
-        finding = _INSTRUCTION.sub("", str(error))
         return cls(
             error.option,
             title=_TITLES.get(name, "One thing is unclear"),
             label=_LABELS.get(name, name),
-            finding=re.sub(r"with clock_shift=[-\d.]+", "once moved", finding),
+            finding=advice.finding(error),
             choices=[(choice, _worded(name, choice)) for choice in offered],
             sample=None if name == "clock_shift" else sample(about or uploads, str(error)),
+            further=[(error.option.replace("column", x), _LABELS[x]) for x in further],
         )
+
+    def has_box(self, option: str) -> bool:
+        return option == self.option or option in dict(self.further)
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +112,7 @@ def boxes(
         title: [
             _box(option, given.get(option, ""), option in listed)
             for option in options
-            if not (asking and asking.option == option)
+            if not (asking and asking.has_box(option))
         ]
         for title, options in groups.items()
     }
@@ -129,8 +139,14 @@ def _ask(visit: Visit, received: Received, error: Invalid, shown: Sequence[str])
         question = None
     options = ReadOptions.model_fields.keys() - shown
     given = {name: text for name, text in received.fields.items() if name in options}
-    groups = boxes({"Options": [x for x in READING if x in options]}, given, question)
+    usual = [option for option in (*READING, *FURTHER_COLUMNS) if option in options]
+    groups = boxes({"Options": usual}, given, question)
     return visit.page("unread.html", question=question, refusal=str(error), groups=groups)
+
+
+def is_zone(answer: str) -> bool:
+    """Whether clocks that disagree were settled with an offset like -05:00, and not with hours."""
+    return ":" in answer
 
 
 def _box(option: str, value: str, grouped: bool) -> Box:
@@ -147,6 +163,8 @@ def _name(option: str) -> str:
 
 
 def _worded(name: str, choice: str) -> str:
+    if name == "clock_shift" and is_zone(choice):
+        return f"The files stay on standard time all year: use UTC{choice}"
     if name == "clock_shift":
         hours = float(choice)
         moved = f"Move the sensors' times {abs(hours):g} h {'later' if hours > 0 else 'earlier'}"

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from app import __version__
 from app.calibration.methods import METHODS
 from app.calibration.scorecards import MIN_DAYS
-from app.console import charts, wording
+from app.console import channel_maps, charts, wording
 from app.console.assets import asset, map_style
 from app.console.security import HEADERS, SESSION_COOKIE, csrf_token, set_cookie
 from app.services.retraining import MONTHS
@@ -29,6 +29,7 @@ templates = Environment(
 templates.filters |= wording.FILTERS
 templates.globals |= {"asset": asset, "charts": charts, "release": __version__, "words": wording}
 templates.globals |= {
+    "channel_maps": channel_maps,
     "map_style": map_style,
     "METHODS": METHODS,
     "MIN_DAYS": MIN_DAYS,

@@ -6,10 +6,11 @@ from datetime import datetime, timedelta
 from functools import cache
 from zoneinfo import available_timezones
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from app.calibration.dataset_report import Period
 from app.calibration.zones import DAY, HOUR, zone
+from app.console.advice import prose
 from app.db.stations import Station
 from app.db.tables import now
 from app.services.dataset_files import DatasetFile
@@ -61,8 +62,6 @@ TONES = {
     **dict.fromkeys(("missed", "failed", "check sensor"), "bad"),
 }
 
-_MANAGED = re.compile(r" (?:with|to) POST /v1/stations/([\w.:-]+)/(?:reference|collocations)\.")
-_ROUTED = re.compile(r"(?<=\.) [^.]* with (?:PUT|POST) /v1/\S+")
 _SPANS = {"year": 365 * DAY, "month": 30 * DAY, "day": DAY, "hour": HOUR, "minute": 60}
 
 
@@ -114,12 +113,6 @@ def label(name: str) -> str:
     """An identifier such as `model.rolled_back`, as words."""
     text = "OK" if name == "ok" else re.sub(r"[._]", " ", name)
     return text[:1].upper() + text[1:]
-
-
-def prose(message: str) -> Markup:
-    """A service's message, with backticks set as code and without the API's routes."""
-    html = _MANAGED.sub(r' under <a href="/stations/\1/manage">Manage</a>.', str(escape(message)))
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", _ROUTED.sub("", html)))
 
 
 def plain(value: object) -> str:

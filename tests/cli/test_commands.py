@@ -50,6 +50,36 @@ def test_a_slipped_clock_is_refused_with_the_flag_that_settles_it(pmcal, files):
     assert json.loads(pmcal(f"{TRAIN} --clock-shift=3 --json"))["activated"]
 
 
+def test_files_on_standard_time_lead_to_the_offset_that_reads_them(pmcal, files):
+    summer = files.with_columns(pl.col("time").dt.offset_by("6mo"))
+    summer.select("time", "reference").write_csv("agency.csv")
+    naive = pl.col("time").dt.offset_by("-5h").dt.to_string("%F %T")
+    summer.select(naive, "pm2_5").write_csv("log.csv")
+    upload = "upload ny --sensor log.csv --reference agency.csv --timezone"
+    assert "--timezone=-05:00" in pmcal(f"{upload} America/New_York", code=1)
+    assert "480 pairs" in pmcal(f"{upload}=-05:00")
+
+
+def test_one_flag_takes_all_the_files_of_a_pattern(pmcal, files):
+    logs = " ".join(map(str, Path("logs").glob("*.csv")))
+    assert "480 pairs" in pmcal(f"upload a --sensor {logs} --reference agency.csv --timezone UTC")
+
+
+def test_a_station_without_a_model_corrects_no_file(pmcal, files):
+    pmcal("stations set puli --timezone UTC")
+    assert "no active model" in pmcal("calibrate --station puli logs/3.csv out.csv", code=1)
+    assert not Path("out.csv").exists()
+
+
+def test_advice_names_commands_and_not_routes(pmcal, admin, files):
+    assert "`pmcal stations set no.where --timezone" in pmcal("models no.where", code=1)
+    assert "--timezone" in pmcal("stations set nowhere", code=1)
+    pmcal(TRAIN)
+    pmcal("stations set other --timezone UTC")
+    pmcal("sensors set yard --station other")
+    assert "`pmcal sensors set yard" in pmcal("sensors import puli logs --sensor yard", code=1)
+
+
 def test_a_saved_model_gives_the_servers_values_without_a_server(pmcal, files, monkeypatch):
     pmcal(TRAIN)
     pmcal("calibrate --station puli logs/3.csv served.csv")

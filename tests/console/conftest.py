@@ -1,11 +1,7 @@
 import re
 import shutil
-import socket
-import threading
-import time
 
 import pytest
-import uvicorn
 from playwright.sync_api import sync_playwright
 
 from tests.console.visitor import Visitor
@@ -26,19 +22,6 @@ REFUSED = re.compile(r"Failed to load resource: the server responded with a stat
 def visitor(admin):
     """Signed in with the admin's key, without a browser."""
     return Visitor(admin.app, admin.key)
-
-
-@pytest.fixture(scope="module")
-def address(site):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = uvicorn.Server(uvicorn.Config(site, log_config=None, lifespan="off", ws="none"))
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        while thread.is_alive() and not server.started:
-            time.sleep(0.01)
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        server.should_exit = True
-        thread.join()
 
 
 @pytest.fixture(scope="module")

@@ -39,10 +39,35 @@ def test_a_new_station_never_changes_the_zone_of_one_that_exists(admin, visitor)
     assert ok(admin.get("/v1/stations/puli"))["timezone"] == "Asia/Taipei"
 
 
+def test_files_on_standard_time_put_a_new_station_on_it(admin, visitor):
+    form = NEW | {"station_zone": "Australia/Sydney"}
+    assert "standard time all year: use UTC+10:00" in text(upload(visitor, form, late=1))
+    upload(visitor, form | {"clock_shift": "+10:00", "then": "save"})
+    assert ok(admin.get("/v1/stations/puli"))["timezone"] == "+10:00"
+
+
 def test_a_question_shows_the_files_first_rows(visitor):
     asked = text(upload(visitor, NEW, column="field1"))
     assert "Which column holds PM2.5?" in asked
+    assert "Column of a second laser" in asked
     assert "time field1 humidity 2023-01-01 00:00:00" in asked
+
+
+def test_a_warning_about_channels_names_the_map_that_mends_it(admin, visitor):
+    admin.station()
+    admin.train(datasets=[admin.dataset()], method="linear")
+    ok(admin.put("/v1/sensors/a1", json={"station": "puli"}))
+    reading = {"sensor": "a1", "pm2_5_atm": 9}
+    ok(admin.post("/v1/readings", json=reading))
+    warned = text(visitor.submit("/stations/puli/active-model", {"version": 1}))
+    (entry,) = re.findall(r"with (\S+) as the channel map", warned)
+    text(visitor.submit("/stations/puli", {"channel_map": entry}))
+    assert ok(admin.post("/v1/readings", json=reading))["pm2_5_calibrated"] > 0
+    assert "like" in text(visitor.submit("/stations/puli", {"channel_map": "dust"}), 422)
+
+
+def test_an_unknown_station_links_to_the_page_that_adds_one(visitor):
+    assert "Create it under Add a station" in text(visitor.get("/stations/no.where"), 404)
 
 
 def test_a_methods_boxes_become_its_params(admin, visitor):
@@ -157,7 +182,15 @@ def test_sensors_are_listed_a_page_at_a_time_and_found_by_name(admin, visitor):
     assert "already" in text(visitor.submit("/sensors", {"id": "s042"}), 409)
 
 
-@pytest.mark.parametrize("channel_map", [{}, {"it's": "pm2_5", "t": "temperature"}])
+@pytest.mark.parametrize(
+    "channel_map",
+    [
+        {},
+        {"it's": "pm2_5", "lux": None},
+        {"a,b": "pm1"},
+        {"t": {"channel": "temperature", "unit": "F"}},
+    ],
+)
 def test_saving_a_sensor_as_it_is_shown_changes_nothing(admin, visitor, channel_map):
     admin.station()
     described = {"station": "puli", "name": '"Roof"', "latitude": 0, "channel_map": channel_map}

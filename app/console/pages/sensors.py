@@ -1,16 +1,15 @@
 from datetime import timedelta
 from typing import Annotated
 
-import orjson
 from fastapi import APIRouter, Query, Response
 from starlette.concurrency import run_in_threadpool
 
 from app.calibration.channels import PRIMARY
-from app.console import charts, questions
+from app.console import channel_maps, charts, questions
 from app.console.visit import EVERYTHING, Name, NameFilter, Number, Visitor, checked_id
 from app.db.paging import Paging
 from app.db.tables import now
-from app.errors import Conflict, Invalid
+from app.errors import Conflict
 from app.formats.options import ReadOptions
 from app.services import (
     health,
@@ -110,10 +109,7 @@ async def register_list(visit: Visitor) -> Response:
 @router.post("/sensors/{sensor}")
 def change_sensor(visit: Visitor, sensor: Name) -> Response:
     asked = visit.fields("station", "name", "place", "latitude", "longitude", "laser_off")
-    try:
-        channel_map = orjson.loads(visit.form.get("channel_map", "{}"))
-    except orjson.JSONDecodeError:
-        raise Invalid('The channel map is not JSON like {"pm25": "pm2_5"}.') from None
+    channel_map = channel_maps.parsed(visit.form.get("channel_map", ""))
     request = SensorRequest.model_validate(asked | {"channel_map": channel_map})
     sensors.put(visit.caller, sensor, request)
     return visit.go(f"/sensors/{sensor}", "The sensor is saved.")

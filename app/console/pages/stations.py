@@ -1,5 +1,6 @@
 from fastapi import APIRouter, Response
 
+from app.console import channel_maps
 from app.console.new_station import NewStation
 from app.console.visit import EVERYTHING, Name, Visitor
 from app.db.paging import Paging
@@ -65,7 +66,9 @@ def manage_station(visit: Visitor, station: Name) -> Response:
 @router.post("/stations/{station}")
 def change_station(visit: Visitor, station: Name) -> Response:
     asked = visit.fields("name", "timezone", "latitude", "longitude")
-    stations.put(visit.caller, station, StationRequest.model_validate(asked))
+    channel_map = channel_maps.parsed(visit.form.get("channel_map", ""))
+    request = StationRequest.model_validate(asked | {"channel_map": channel_map})
+    stations.put(visit.caller, station, request)
     return visit.go(f"/stations/{station}", "The station is saved.")
 
 

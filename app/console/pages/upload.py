@@ -6,7 +6,7 @@ from starlette.concurrency import run_in_threadpool
 from app.calibration.pairing import pair
 from app.console import questions
 from app.console.new_station import NewStation
-from app.console.questions import READING, Question
+from app.console.questions import FURTHER_COLUMNS, READING, Question
 from app.console.visit import NameFilter, Visit, Visitor, checked_id
 from app.errors import Ambiguous, Invalid
 from app.services import datasets, training
@@ -19,7 +19,7 @@ from app.uploads import MAX_UPLOAD_BYTES, Received
 router = APIRouter()
 
 _OPTIONS = {
-    "Sensor files": [f"sensor.{option}" for option in READING],
+    "Sensor files": [f"sensor.{option}" for option in (*READING, *FURTHER_COLUMNS)],
     "Reference files": [f"reference.{option}" for option in READING],
     "Pairing": ["clock_shift", "exclude"],
 }
@@ -45,6 +45,10 @@ def _take(visit: Visit, received: Received) -> Response:
     given = {name: text.strip() for name, text in received.fields.items() if name != "csrf"}
     pressed, chosen = given.pop("then", None), given.pop("station", None)
     described = {name: given.pop(name) for name in NewStation.model_fields if name in given}
+    if questions.is_zone(given.get("clock_shift", "")):
+        given["timezone"] = given.pop("clock_shift")
+    if given.get("timezone"):  # a new station takes it, so that later files are read alike
+        described["station_zone"] = given["timezone"]
     if new := None if chosen else NewStation.model_validate(described):
         new.check(caller)
         station, timezone = new.new_station, new.station_zone
@@ -58,7 +62,7 @@ def _take(visit: Visit, received: Received) -> Response:
         rows = read_uploads(received.files, options, timezone)
         pairs, report = pair(rows.sensors, rows.references, options.settings(timezone))
     except Ambiguous as error:
-        question = Question.of(error, received.files)
+        question = Question.of(error, received.files, options.all_files.timezone or timezone)
     except Invalid as error:
         refusal = str(error)
 
