@@ -85,10 +85,8 @@ def tried(send, *arguments, **more):
 
 def test_one_odd_value_in_a_sound_request_breaks_nothing(network):
     chance, faults = random.Random(0), {}
-    reads = [route for route in ROUTES if route.method == "GET"]
-    changing = [route for route in ROUTES if route.method in ("POST", "PUT")]
-    # What was accepted must not spoil a later read.
-    for route in (*changing, *reads, *(route for route in ROUTES if route.method == "DELETE")):
+    # Reads follow writes, since an odd value that was accepted must not spoil them.
+    for route in sorted(ROUTES, key=lambda r: ["POST", "PUT", "GET", "DELETE"].index(r.method)):
         call, changes = network.call(route), list(variations(network, route))
         for change in [{}, *chance.sample(changes, min(len(changes), 6 * EFFORT))]:
             if fault := tried(call.send, network.admin, **change):
