@@ -1,7 +1,5 @@
 """Marking when a sensor stood beside its station's monitor."""
 
-from datetime import datetime
-from math import isinf
 
 from sqlalchemy import Connection
 
@@ -11,7 +9,6 @@ from app.db.engine import transaction
 from app.db.paging import Page, Paging
 from app.db.stations import Station
 from app.errors import Conflict, Invalid
-from app.formats.messages import moment
 from app.services.access import Caller
 from app.services.periods import Period
 from app.services.stations import Id
@@ -33,7 +30,7 @@ def mark(caller: Caller, station: str, request: CollocationRequest) -> Collocati
                 f"Station {station!r} has never had a sensor {request.sensor!r}."
                 f" Register it there with PUT /v1/sensors/{request.sensor}."
             )
-        ends = _ends(request, found)
+        ends = request.ends(found.timezone)
         marks = [one for one in collocations.at(db, station) if one.sensor == request.sensor]
         if same := [one for one in marks if (one.start, one.end) == ends]:
             return same[0]
@@ -52,7 +49,7 @@ def change(caller: Caller, collocation: int, request: Period) -> Collocation:
         period = Period(**{name: end and end.isoformat() for name, end in kept.items()} | given)
         marks = [one for one in collocations.at(db, station.id) if one.sensor == found.sensor]
         _refuse_overlap([one for one in marks if one.id != found.id], period, station)
-        collocations.change(db, collocation, *_ends(period, station))
+        collocations.change(db, collocation, *period.ends(station.timezone))
         if (changed := collocations.get(db, collocation)) != found:
             _record(db, caller, "collocation.changed", changed)
         return changed
@@ -76,15 +73,6 @@ def _reach(db: Connection, caller: Caller, collocation: int) -> tuple[Collocatio
     caller.needs_at(owner := collocations.get(db, collocation).station, "admin")
     station = stations.get(db, owner, lock=True)
     return collocations.get(db, collocation), station
-
-
-def _ends(period: Period, station: Station) -> tuple[datetime | None, datetime | None]:
-    start, end = (
-        None if isinf(time) else moment(time) for time in period.seconds(station.timezone)
-    )
-    if start and start == end:
-        raise Invalid("The period is empty: `to` is exclusive, so name a later one.")
-    return start, end
 
 
 def _refuse_overlap(marks: list[Collocation], period: Period, station: Station) -> None:

@@ -1,6 +1,5 @@
 """Taking a sensor's period out of the means, and putting it back. No reading changes."""
 
-from math import inf
 from typing import Annotated
 
 from pydantic import Field, StringConstraints
@@ -10,8 +9,6 @@ from app.db.engine import transaction
 from app.db.invalid_periods import InvalidPeriod
 from app.db.paging import Page, Paging
 from app.db.tables import Label
-from app.errors import Invalid
-from app.formats.messages import moment
 from app.services import sensors
 from app.services.access import Caller
 from app.services.periods import Period, When
@@ -27,10 +24,8 @@ def mark(caller: Caller, sensor: str, request: MarkRequest) -> InvalidPeriod:
     """Marking the same again gives the mark that is there."""
     with transaction() as db:
         station = sensors.reach(db, caller, sensor, "admin", lock=True).station
-        start, end = request.seconds(stations.get(db, station).timezone if station else None)
-        since, until = moment(start), moment(end) if end < inf else None
-        if since == until:
-            raise Invalid("The period is empty: `to` is exclusive, and must be later than `from`.")
+        since, until = request.ends(stations.get(db, station).timezone if station else None)
+        assert since, "a mark needs `from`"
         for held in invalid_periods.among(db, [sensor]):
             if (held.since, held.until, held.reason) == (since, until, request.reason):
                 return held

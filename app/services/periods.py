@@ -1,13 +1,14 @@
 """Ranges of time, as requests give them."""
 
-from math import inf
+from datetime import datetime
+from math import inf, isinf
 from typing import Annotated
 
 from pydantic import Field
 
 from app.db.tables import Request
 from app.errors import Invalid
-from app.formats.messages import epoch
+from app.formats.messages import epoch, moment
 
 # Without an offset it is read in the station's zone.
 When = Annotated[str | float, Field(description="RFC 3339, or an epoch number.")]
@@ -22,4 +23,11 @@ class Period(Request):
         end = inf if self.end is None else epoch(self.end, timezone)
         if start > end:
             raise Invalid("`from` is later than `to`.")
+        return start, end
+
+    def ends(self, timezone: str | None) -> tuple[datetime | None, datetime | None]:
+        """For a period that is to be stored: never empty, and None where it is open."""
+        start, end = (None if isinf(time) else moment(time) for time in self.seconds(timezone))
+        if start and start == end:
+            raise Invalid("The period is empty: `to` is exclusive, and must be later than `from`.")
         return start, end
