@@ -123,6 +123,7 @@ def summary(version: Version, reason: str = "") -> str:
             f"RMSE on {after['rows']:,} later pairs that the fit did not see:"
             f" {before['rmse']:.2f} µg/m³ before calibration, {after['rmse']:.2f} after."
         )
+    lines.append(f"Its inputs: {', '.join(version['inputs'])}")
     return "\n".join(lines)
 
 

@@ -63,6 +63,7 @@ class Version(TypedDict):
     version: int
     method: str
     active: bool
+    inputs: list[str]
     scores: Headline
 
 

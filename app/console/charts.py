@@ -12,6 +12,7 @@ from app.calibration.readings import Floats, Mask, Pairs
 from app.calibration.report import Band
 from app.calibration.results import HIGH, LOW, VALUE
 from app.calibration.zones import local_time
+from app.console.wording import zone_name
 
 Figure = dict[str, Any]
 Trace = dict[str, Any]
@@ -183,7 +184,7 @@ def _by_band(traces: list[Trace], axis: str) -> Figure:
 
 
 def _over_time(traces: list[Trace], timezone: str) -> Figure:
-    figure = _figure(traces, f"Time ({timezone})", PM)
+    figure = _figure(traces, f"Time ({zone_name(timezone)})", PM)
     figure["layout"]["xaxis"] |= {"type": "date", "hoverformat": "%e %b %Y, %H:%M"}
     return figure
 

@@ -71,13 +71,19 @@ class Question:
     further: Choices  # options that may take another of the choices, and their labels
 
     @classmethod
-    def of(cls, error: Ambiguous, uploads: Sequence[Upload], timezone: str = "UTC") -> Self:
+    def of(
+        cls,
+        error: Ambiguous,
+        uploads: Sequence[Upload],
+        timezone: str = "UTC",
+        further: Sequence[str] = FURTHER_COLUMNS,
+    ) -> Self:
         """`timezone` is the one in which times without an offset were read."""
         name = _name(error.option)
         offered = [*error.choices, "0"] if name == "clock_shift" else error.choices
         if offset := standard_time_behind(error, timezone):
             offered = [offset, *offered]
-        further = FURTHER_COLUMNS if error.option in ("column", "sensor.column") else ()
+        further = further if error.option in ("column", "sensor.column") else ()
         about = [upload for upload in uploads if error.option.startswith(f"{upload.part}.")]
         return cls(
             error.option,
@@ -119,7 +125,10 @@ def boxes(
 
 
 async def settle(
-    visit: Visit, use: Callable[[Received, ReadOptions], Response], shown: Sequence[str] = ()
+    visit: Visit,
+    use: Callable[[Received, ReadOptions], Response],
+    shown: Sequence[str] = (),
+    further: Sequence[str] = FURTHER_COLUMNS,
 ) -> Response:
     """What `use` makes of an upload, or a question about it. The form has the options `shown`."""
 
@@ -127,19 +136,25 @@ async def settle(
         try:
             return use(received, received.options(ReadOptions()))
         except Invalid as error:
-            return _ask(visit, received, error, shown)
+            return _ask(visit, received, error, shown, further)
 
     async with visit.uploads() as received:
         return await run_in_threadpool(attempt, received)
 
 
-def _ask(visit: Visit, received: Received, error: Invalid, shown: Sequence[str]) -> Response:
-    question = Question.of(error, received.files) if isinstance(error, Ambiguous) else None
+def _ask(
+    visit: Visit, received: Received, error: Invalid, shown: Sequence[str], further: Sequence[str]
+) -> Response:
+    question = (
+        Question.of(error, received.files, further=further)
+        if isinstance(error, Ambiguous)
+        else None
+    )
     if question and question.option in shown:
         question = None
     options = ReadOptions.model_fields.keys() - shown
     given = {name: text for name, text in received.fields.items() if name in options}
-    usual = [option for option in (*READING, *FURTHER_COLUMNS) if option in options]
+    usual = [option for option in (*READING, *further) if option in options]
     groups = boxes({"Options": usual}, given, question)
     return visit.page("unread.html", question=question, refusal=str(error), groups=groups)
 

@@ -93,6 +93,11 @@ def minute(time: datetime, timezone: str = "UTC") -> str:
     return f"{day(time, timezone)}, {local:%H:%M} UTC{offset}"
 
 
+def zone_name(timezone: str) -> str:
+    """A bare offset would not be taken for a zone."""
+    return f"UTC{timezone.replace('-', '−')}" if timezone[0] in "+-" else timezone
+
+
 def age(time: datetime | None) -> str:
     if time is None:
         return ABSENT
@@ -160,4 +165,4 @@ def zone_names() -> list[str]:
 
 
 _FILTERS = number, percent, counted, day, days, minute, age, ago, label, prose, plain, some
-FILTERS: dict[str, Callable[..., str]] = {show.__name__: show for show in _FILTERS}
+FILTERS: dict[str, Callable[..., str]] = {show.__name__: show for show in (*_FILTERS, zone_name)}

@@ -31,6 +31,7 @@ def test_one_command_goes_from_files_to_an_active_model(pmcal, admin, files):
     printed = pmcal(TRAIN)
     scores = ok(admin.get("/v1/stations/puli/active-model"))["scores"]
     assert "480 pairs" in printed
+    assert "Its inputs: pm2_5" in printed
     assert f"{scores['raw']['rmse']:.2f} µg/m³ before calibration" in printed
     assert f"{scores['held_out']['rmse']:.2f} after" in printed
 

@@ -1,17 +1,11 @@
-"""Retraining by itself, and what that needs: reference values and collocated sensors."""
+"""Retraining, by schedule or at once."""
 
 from fastapi import APIRouter, Response
 
-from app.console import questions
-from app.console.visit import EVERYTHING, Name, Number, Visitor, checked_id
-from app.db.tables import now
-from app.formats.options import ReadOptions
-from app.services import collocations, reference, retraining, schedules
-from app.services.collocations import CollocationRequest
-from app.services.periods import Period
+from app.console.visit import EVERYTHING, Name, Visitor, checked_id
+from app.services import retraining, schedules
 from app.services.retraining import RetrainingRequest
 from app.services.schedules import ScheduleRequest
-from app.uploads import MAX_UPLOAD_BYTES, Received
 
 router = APIRouter()
 
@@ -44,34 +38,3 @@ def delete_schedule(visit: Visitor, station: Name) -> Response:
 def retrain_now(visit: Visitor, station: Name) -> Response:
     (job,) = retraining.submit(visit.caller, station, RetrainingRequest())
     return visit.go(f"/jobs/{job.id}")
-
-
-@router.post("/stations/{station}/reference", max_body_size=MAX_UPLOAD_BYTES)
-async def add_reference(visit: Visitor, station: Name) -> Response:
-    visit.caller.needs_at(station, "admin")
-
-    def feed(received: Received, options: ReadOptions) -> Response:
-        fed = reference.feed(visit.caller, station, received.files, options)
-        counts = f"{fed.added:,} added, {fed.revised:,} revised, {fed.withdrawn:,} withdrawn"
-        return visit.go(f"/stations/{station}/manage", f"Reference values: {counts}.")
-
-    return await questions.settle(visit, feed)
-
-
-@router.post("/stations/{station}/collocations")
-def mark_collocation(visit: Visitor, station: Name) -> Response:
-    request = CollocationRequest.model_validate(visit.fields("sensor", "from", "to"))
-    collocations.mark(visit.caller, station, request)
-    return visit.go(f"/stations/{station}/manage", f"{request.sensor} is marked as collocated.")
-
-
-@router.post("/stations/{station}/collocations/{collocation}/end")
-def end_collocation(visit: Visitor, station: Name, collocation: Number) -> Response:
-    collocations.change(visit.caller, collocation, Period(end=now().timestamp()))
-    return visit.go(f"/stations/{station}/manage", "The collocation has ended.")
-
-
-@router.post("/stations/{station}/collocations/{collocation}/delete")
-def delete_collocation(visit: Visitor, station: Name, collocation: Number) -> Response:
-    collocations.delete(visit.caller, collocation)
-    return visit.go(f"/stations/{station}/manage", "The mark is removed.")
