@@ -43,6 +43,7 @@ def page(admin, address, browser):
         tab = context.new_page()
         tab.on("dialog", lambda dialog: dialog.accept())
         tab.goto("/")
+        tab.wait_for_selector("input:focus")  # autofocus may come after the page has loaded
         tab.keyboard.insert_text(admin.key)
         tab.keyboard.press("Enter")
         tab.wait_for_url("/")
