@@ -16,6 +16,7 @@ from app.cli.discovery import announced
 from app.cli.supervisor import WorkerProcess, kept_running
 from app.db.private import PrivatePostgres
 from app.errors import Invalid, Unavailable
+from app.jobs import forks
 from app.settings import Settings
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ def worker(settings: Settings, attached: bool) -> None:
     prepare(settings)
     if attached:
         threading.Thread(target=_stop_with_parent, daemon=True).start()
+    forks.warm_up()  # it imports while this process does
     url = _open_shared(settings)
     from app.jobs.worker import work
 

@@ -18,7 +18,7 @@ from app.formats.mapping import REFERENCE
 RFC_3339 = "%Y-%m-%dT%H:%M:%S%.fZ"
 
 _FLAG_LISTS = pl.Series("flags", FLAG_NAMES, pl.List(pl.String))
-_FLAG_TEXTS = _FLAG_LISTS.list.join(";").replace("", None)
+_FLAG_TEXTS = pl.Series("flags", [";".join(names) or None for names in FLAG_NAMES], pl.String)
 # A spreadsheet runs a cell that starts with one of these, unless it is a number.
 _FORMULA = r"^[=+\-@\t\r]"
 _HARMLESS = r"^(?:[+-]?[\d.,: ]*(?:[eE][+-]?\d+)?|-+|[+-](?i:inf|infinity|nan))$"

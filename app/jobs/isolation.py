@@ -7,15 +7,14 @@ import signal
 import threading
 import time
 from contextlib import suppress
-from multiprocessing import forkserver
 
 from app import logs, settings
 from app.db import engine
 from app.errors import Unavailable
+from app.jobs.forks import processes
 from app.jobs.handlers import execute
 from app.services.attempts import Attempt
 
-_processes = multiprocessing.get_context("forkserver")
 _CHECK_SECONDS = 0.5
 
 
@@ -23,18 +22,9 @@ class Interrupted(Exception):
     """The job's process ended before the job did, so the queue runs it again."""
 
 
-def warm_up() -> None:
-    """Starts the process that jobs are forked from, so that they need not import anything."""
-    # One core each: fits are reproducible, and the API keeps its share.
-    for threads in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
-        os.environ[threads] = "1"
-    _processes.set_forkserver_preload([__name__])
-    forkserver.ensure_running()
-
-
 async def supervise(attempt: Attempt, url: str, limit: float) -> None:
     """Runs the attempt until it ends, is cancelled or has had `limit` seconds."""
-    process = _processes.Process(target=_run, args=(attempt, url), daemon=True)
+    process = processes.Process(target=_run, args=(attempt, url), daemon=True)
     loop, ended = asyncio.get_running_loop(), asyncio.Event()
     await asyncio.to_thread(process.start)
     loop.add_reader(process.sentinel, ended.set)

@@ -8,7 +8,6 @@ import procrastinate
 
 from app.db.engine import conninfo
 from app.db.queue import JOB_QUEUE
-from app.jobs import isolation
 from app.jobs.tasks import SILENCE, UPKEEP_QUEUE, tasks
 from app.settings import Settings
 
@@ -17,7 +16,6 @@ log = logging.getLogger(__name__)
 
 def work(url: str, settings: Settings) -> None:
     """Runs until SIGINT or SIGTERM, and then hands unfinished jobs back to the queue."""
-    isolation.warm_up()
     connector = procrastinate.PsycopgConnector(conninfo=conninfo(url), min_size=1, max_size=6)
     queue = procrastinate.App(connector=connector)
     queue.add_tasks_from(tasks, namespace="")

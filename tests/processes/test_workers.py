@@ -1,5 +1,8 @@
 """Jobs whose workers die, stop or overrun."""
 
+import subprocess
+import sys
+
 import psycopg
 import pytest
 
@@ -62,3 +65,10 @@ def test_a_stopped_worker_hands_its_job_back_and_the_next_keeps_the_time_limit(
     assert (job()["status"], job()["attempt"]) == ("queued", 0)
     launch("worker", database_url=postgres, job_seconds=0.1)
     assert "PMCAL_JOB_SECONDS" in job(90)["error"]
+
+
+def test_importing_what_jobs_are_forked_with_starts_no_thread_pool():
+    threads = "print(psutil.Process().num_threads())"
+    program = f"import psutil, numpy, polars; {threads}; import app.jobs.isolation; {threads}"
+    before, after = subprocess.check_output([sys.executable, "-c", program]).split()
+    assert after == before
