@@ -1,15 +1,19 @@
-"""Ingest routes are called ahead of FastAPI's routing, which would halve their rate."""
+"""Small posts of readings are answered ahead of FastAPI's routing, which would halve their rate."""
 
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 
 from fastapi import Request, Response
+from starlette.routing import compile_path
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api import problems
 from app.api.observation import ROUTE
 
 Endpoint = Callable[[Request], Awaitable[Response]]
+
+# A body is small if its stated length has at most this many digits. No limit concerns it.
+_DIGITS = 4
 
 log = logging.getLogger(__name__)
 
@@ -20,16 +24,33 @@ class Express:
     def __init__(self, app: ASGIApp, endpoints: Mapping[str, Endpoint]) -> None:
         self.app = app
         self.endpoints = endpoints
+        self.patterns = {path: compile_path(path)[0] for path in endpoints if "{" in path}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        endpoint = self.endpoints.get(scope["path"]) if scope.get("method") == "POST" else None
-        if endpoint is None:
+        if not (
+            scope.get("method") == "POST" and _is_small(scope) and (route := self._route(scope))
+        ):
             return await self.app(scope, receive, send)
-        scope[ROUTE] = scope["path"]
+        scope[ROUTE] = route
         try:
-            response = await endpoint(Request(scope, receive))
+            response = await self.endpoints[route](Request(scope, receive))
         except Exception as error:
             response = problems.respond(error)
             if response.status_code == 500:
                 log.exception("A request failed")
         return await response(scope, receive, send)
+
+    def _route(self, scope: Scope) -> str | None:
+        path: str = scope["path"]
+        if path in self.endpoints and path not in self.patterns:
+            return path
+        for route, pattern in self.patterns.items():
+            if match := pattern.fullmatch(path):
+                scope["path_params"] = match.groupdict()
+                return route
+        return None
+
+
+def _is_small(scope: Scope) -> bool:
+    length = dict(scope["headers"]).get(b"content-length")
+    return length is not None and len(length) <= _DIGITS

@@ -6,6 +6,7 @@ was filled under, so no process can store a value from a replaced model.
 
 from sqlalchemy import BigInteger, Column, Connection, Table, select, text
 
+from app.db.engine import driver
 from app.db.tables import metadata
 
 revision = Table(
@@ -23,6 +24,13 @@ class Stale(Exception):
 def current(db: Connection) -> int:
     number: int = db.execute(select(revision.c.number)).scalar_one()
     return number
+
+
+def check(number: int) -> None:
+    """For work that stores nothing."""
+    with driver() as db:
+        if db.execute("SELECT number FROM revision").fetchone() != (number,):
+            raise Stale
 
 
 def hold(db: Connection, number: int) -> None:

@@ -1,6 +1,7 @@
 """One reading as a program sends it: a sensor, a time, and fields with numbers."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -73,7 +74,7 @@ class Message:
 def parse_json(body: bytes, subject: str = "The body") -> Any:
     """Lets NaN through, so that one failed measurement does not spoil a whole array."""
     try:
-        return pydantic_core.from_json(body, allow_inf_nan=True)
+        return pydantic_core.from_json(body.removeprefix(BOM_UTF8), allow_inf_nan=True)
     except ValueError as error:
         raise Invalid(f"{subject} is not JSON: {error}.") from None
 

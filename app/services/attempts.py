@@ -48,9 +48,14 @@ class Attempt:
     def transaction(self) -> Iterator[Connection]:
         """A transaction during which the job stays ours. Raises `Superseded` if it is not."""
         with transaction() as db:
-            if not self._owns(jobs.get(db, self.job.id, lock=True)):
-                raise Superseded
+            self.hold(db)
             yield db
+
+    def hold(self, db: Connection) -> Job:
+        """The job, kept ours until the commit."""
+        if not self._owns(job := jobs.get(db, self.job.id, lock=True)):
+            raise Superseded
+        return job
 
     def report(self, progress: float) -> None:
         if time.monotonic() - self._reported > _REPORT_SECONDS:

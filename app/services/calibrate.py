@@ -1,34 +1,33 @@
 """Calibrating readings without storing them."""
 
 import re
-from codecs import BOM_UTF8
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from gzip import GzipFile
-from math import nan
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
-import pydantic_core
 
 from app.calibration.artifact import Artifact
 from app.calibration.evaluate import evaluate
 from app.calibration.readings import Floats, Readings
-from app.db import sensors, stations
+from app.db import revision, stations
 from app.db.engine import autocommit
 from app.db.stations import Station
-from app.errors import Invalid
+from app.errors import PmcalError
 from app.formats import limits
 from app.formats.archives import GZIP, Content, beginning, opened, unpacking
 from app.formats.calibrated import calibrate_table
+from app.formats.channel_map import ChannelMap
 from app.formats.mapping import translate
-from app.formats.messages import PLAIN, Message, epoch, parse_json, rows_of
+from app.formats.messages import parse_json
 from app.formats.options import ReadOptions
 from app.formats.writer import Format
 from app.services import layouts, registry
 from app.services.access import Caller
-from app.services.routing import Route
+from app.services.calibrate_json import Question, answer
+from app.services.routing import Routing, routed
 
 # A table's first name may start with a bracket too, as in "[time]".
 _JSON = re.compile(rb"(\xef\xbb\xbf)?\s*(\{|\[(?![A-Za-z]+.*[,;\t].*\n))")
@@ -43,8 +42,16 @@ class Model:
     artifact: Artifact | None
 
 
-def model_for(caller: Caller, station: str, version: int | None) -> Model:
+def authorise(caller: Caller, station: str) -> None:
     caller.needs_at(station, "ingest", "read")
+
+
+def is_json(start: bytes) -> bool:
+    return bool(_JSON.match(start))
+
+
+def model_for(caller: Caller, station: str, version: int | None) -> Model:
+    authorise(caller, station)
     with autocommit() as db:
         found = stations.get(db, station)
     version = version or found.active_version
@@ -56,8 +63,10 @@ def calibrate_upload(
 ) -> Format:
     """Writes the answer to JSON or to a table, in kind, and says in which format."""
     if (body := _json_in(content)) is not None:
-        answer = calibrate_json(model, parse_json(body))
-        out.write(pydantic_core.to_json(answer, inf_nan_mode="null"))
+        (reply,) = answer([Question(model.station.id, model.version, parse_json(body))])
+        if isinstance(reply, PmcalError):
+            raise reply
+        out.write(reply)
         return Format.JSON
     options = options.model_copy(update={"timezone": options.timezone or model.station.timezone})
     apply, remap = partial(evaluate, model.artifact), partial(_remapped, model.station)
@@ -67,11 +76,11 @@ def calibrate_upload(
 def _json_in(content: Content) -> bytes | None:
     with opened(content) as file, unpacking():
         text = GzipFile(fileobj=file) if beginning(content, 2) == GZIP else file
-        if not _JSON.match(start := text.read(1024)):
+        if not is_json(start := text.read(1024)):
             return None
         body = start + text.read(limits.JSON_BYTES)
     limits.require(len(body), limits.JSON_BYTES, "bytes of JSON")
-    return body.removeprefix(BOM_UTF8)
+    return body
 
 
 def _remapped(
@@ -79,13 +88,18 @@ def _remapped(
 ) -> Readings:
     """A table's readings after the channel maps and laser switches, as if each had been posted."""
     one_name = readings.sensor.strides == (0,)
-    routes = _routes(station, set(readings.sensor[:1] if one_name else readings.sensor))
-    maps = {name: r.own for name, r in routes.items() if r.own.entries or r.own.laser_off}
+    names = set(readings.sensor[:1] if one_name else readings.sensor)
+
+    def current(routing: Routing) -> dict[str, ChannelMap]:
+        revision.check(routing.revision)
+        return routing.maps(station, names)
+
+    maps = {name: own for name, own in routed(current).items() if own.entries or own.laser_off}
     if not maps:
         return readings
     channels, column = {name: x.copy() for name, x in readings.channels.items()}, cache(column)
     for name, own in maps.items():
-        rows = slice(None) if len(routes) == 1 else np.flatnonzero(readings.sensor == name)
+        rows = slice(None) if len(names) == 1 else np.flatnonzero(readings.sensor == name)
         fields = {field: x[rows] for field in own.fields if (x := column(field)) is not None}
         found = {k: x[rows] for k, x in readings.channels.items() if k not in fields}
         for channel, x in translate(fields, own.fields).items():
@@ -96,42 +110,3 @@ def _remapped(
         for channel, values in channels.items():
             values[rows] = mapped.get(channel, np.nan)
     return Readings(readings.time, readings.sensor, channels)
-
-
-def calibrate_json(model: Model, document: object) -> Any:
-    """One reading or an array, with the result fields added. Only a lone bad reading raises."""
-    rows = rows_of(document)
-    messages = [Message.of(row) for row in rows]
-    names = ["" if message.sensor is None else str(message.sensor) for message in messages]
-    routes = _routes(model.station, set(names))
-    times, channels, faults = [], [], {}
-    for row, (message, name) in enumerate(zip(messages, names, strict=True)):
-        try:
-            if message.fault:
-                raise Invalid(message.fault)
-            time = nan if message.time is None else epoch(message.time, model.station.timezone)
-            found, _ = routes[name].own.read(message, PLAIN)
-        except Invalid as error:
-            if rows is not document:
-                raise
-            time, found, faults[row] = nan, {}, {"error": str(error)}
-        times.append(time)
-        channels.append(found)
-    results = evaluate(model.artifact, Readings.of_rows(times, names, channels))
-    answers = [
-        {**message.fields, **result, **faults.get(row, {})}
-        for row, (message, result) in enumerate(
-            zip(messages, results.by_row(np.full(len(rows), model.version or nan)), strict=True)
-        )
-    ]
-    return answers if rows is document else answers[0]
-
-
-def _routes(station: Station, names: set[str]) -> dict[str, Route]:
-    """The station's own sensors bring their channel maps, as they do when they post."""
-    routes = dict.fromkeys(names, Route(None, station))
-    if named := [name for name in names if name.isprintable() and name]:
-        with autocommit() as db:
-            known = sensors.among(db, named)
-        routes |= {one.id: Route(one, station) for one in known if one.station == station.id}
-    return routes

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from app.calibration.artifact import Artifact
 from app.db import revision, sensors, stations
-from app.db.engine import transaction
+from app.db.engine import autocommit, transaction
 from app.db.sensors import Sensor
 from app.db.stations import Station
 from app.formats.channel_map import ChannelMap
@@ -53,14 +53,14 @@ class Routing:
 
     def learn(self, ids: Collection[str]) -> None:
         if unknown := [sensor for sensor in ids if sensor not in self._routes]:
-            with transaction() as db:
+            with autocommit() as db:
                 found = sensors.among(db, unknown)
             for sensor in found:
-                self._routes[sensor.id] = Route(sensor, self._station(sensor.station))
+                self._routes[sensor.id] = Route(sensor, self._home(sensor.station))
 
     def route(self, sensor: str, home: str | None) -> Route:
         """A learnt sensor's route, or the one that a new sensor would have at `home`."""
-        return self._routes.get(sensor) or Route(None, self._station(home))
+        return self._routes.get(sensor) or Route(None, self._home(home))
 
     def model(self, station: int) -> tuple[int, Artifact] | None:
         """The active version, and its artifact, at the station with this number."""
@@ -72,14 +72,22 @@ class Routing:
             return None
         return found.active_version, registry.artifact_of(found, found.active_version)
 
-    def _station(self, station: str | None) -> Station | None:
-        if station is None:
-            return None
+    def maps(self, station: Station, names: Collection[str]) -> dict[str, ChannelMap]:
+        """For `calibrate`: the station's own sensors bring their maps, as when they post."""
+        self.learn([name for name in names if name.isprintable() and name])
+        known = {name: route for name in names if (route := self._routes.get(name))}
+        theirs = {n: r.own for n, r in known.items() if r.station and r.station.id == station.id}
+        return dict.fromkeys(names, Route(None, station).own) | theirs
+
+    def station(self, station: str) -> Station:
         if station not in self._stations:
             with transaction() as db:
                 found = stations.get(db, station)
             self._stations[station] = self._numbered[found.number] = found
         return self._stations[station]
+
+    def _home(self, station: str | None) -> Station | None:
+        return self.station(station) if station else None
 
 
 _cached: Routing | None = None

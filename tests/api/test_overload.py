@@ -5,20 +5,20 @@ import httpx
 import pytest
 from sqlalchemy import text
 
-from app.api import bodies, group_commit
+from app.api import bodies, lanes
 from app.api.conventions import MAX_JSON_BYTES
 from app.db.engine import transaction
 from tests.client import ok, refusal
 
 
-def at_once(admin, sent):
+def at_once(admin, sent, path="/v1/readings"):
     async def post():
         transport = httpx.ASGITransport(admin.app)
         async with httpx.AsyncClient(
             transport=transport, base_url="http://pmcal", headers=admin.headers
         ) as http:
             await http.get("/v1/stations")
-            return await asyncio.gather(*(http.post("/v1/readings", json=body) for body in sent))
+            return await asyncio.gather(*(http.post(path, json=body) for body in sent))
 
     return asyncio.run(post())
 
@@ -28,7 +28,7 @@ def batch(sensor, count):
 
 
 @pytest.mark.parametrize(
-    ("module", "limit", "size"), [(group_commit, "MAX_WAITING", 250), (bodies, "BUDGET", 12_000)]
+    ("module", "limit", "size"), [(lanes, "MAX_WAITING", 250), (bodies, "BUDGET", 12_000)]
 )
 def test_overload_gets_429_and_passes(admin, monkeypatch, module, limit, size):
     monkeypatch.setattr(module, limit, size)
@@ -60,3 +60,18 @@ def test_bodies_past_the_limits_are_refused(admin):
     assert "not JSON" in refusal(admin.post("/v1/readings", content=b"[" * 100_000), 422)
     assert "32 MB" in refusal(admin.post("/v1/keys", content=huge), 413)
     assert "32 MB" in refusal(admin.post("/v1/keys", content=iter([huge])), 413)
+
+
+def test_requests_that_share_an_evaluation_each_get_their_own_answer(admin):
+    admin.station()
+    admin.preset()
+    good = {"pm2_5_cf1": 100, "humidity": 50}
+    sent = [good, {"pm2_5_cf1": "x"}, [good | {"pm2_5_cf1": 10}, 7], [], good | {"note": "mine"}]
+    first, bad, array, empty, noted = at_once(admin, sent, "/v1/stations/puli/calibrate")
+    assert ok(first)["pm2_5_calibrated"] == 53.84
+    assert "pm2_5_cf1" in refusal(bad, 422)
+    assert [(row["pm2_5_calibrated"], "error" in row) for row in ok(array)] == [
+        (6.68, False),
+        (None, True),
+    ]
+    assert (ok(empty), ok(noted)) == ([], ok(first) | {"note": "mine"})

@@ -1,41 +1,87 @@
 from typing import Annotated
 
-from fastapi import Query, Request, Response
+from fastapi import Depends, Query, Request, Response
+from pydantic import BaseModel, Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 
-from app.api.auth import Keyed
+from app.api.auth import caller_of
 from app.api.conventions import Name, example, resource
+from app.api.lanes import Lane
 from app.api.schemas import READING, RESULT
 from app.api.uploads import Options, with_tables
-from app.services import calibrate
-from app.uploads import MAX_UPLOAD_BYTES, Spool, receive
+from app.errors import Invalid, PmcalError
+from app.formats.messages import parse_json, rows_of
+from app.formats.options import ReadOptions
+from app.formats.writer import Format
+from app.services import calibrate, calibrate_json
+from app.services.calibrate_json import Question
+from app.services.stations import Id
+from app.uploads import MAX_UPLOAD_BYTES, Spool, read_options, receive
 
 router = resource("Calibrate")
 
+PATH = "/v1/stations/{station}/calibrate"
+# JSON up to this size shares one evaluation with the requests that arrive beside it.
+_SHARED_BYTES = 10_000
+
+_lane = Lane(calibrate_json.answer)
+
+Version = Annotated[int, Field(ge=1, lt=2**15)]
+
+
+class _Which(BaseModel):
+    station: Id
+    version: Version | None = None
+
+
+async def _described(
+    station: Name, options: Options, version: Annotated[Version | None, Query()] = None
+) -> None:
+    """The route's parameters, for OpenAPI. It reads them itself, as it is also called directly."""
+
 
 @router.post(
-    "/v1/stations/{station}/calibrate",
+    PATH,
+    dependencies=[Depends(_described)],
     openapi_extra=with_tables(example(READING | RESULT, READING), reply=True),
     max_body_size=MAX_UPLOAD_BYTES,
 )
-async def calibrate_readings(
-    caller: Keyed,
-    station: Name,
-    request: Request,
-    options: Options,
-    version: Annotated[int | None, Query(ge=1, lt=2**15)] = None,
-) -> Response:
+async def calibrate_readings(request: Request) -> Response:
     """Takes one reading, an array or a table, and stores nothing.
 
     Answers in kind, row for row, with the result fields added. The options are for tables.
     """
-    model = await run_in_threadpool(calibrate.model_for, caller, station, version)
-    out = Spool()
+    caller, query = await caller_of(request), dict(request.query_params)
     try:
-        async with receive(request) as received:
-            content, options = received.only().content, received.options(options)
-            kind = await run_in_threadpool(calibrate.calibrate_upload, model, content, options, out)
-    except BaseException:
-        out.close()
-        raise
-    return out.response(kind)
+        which = _Which.model_validate(query | request.path_params)
+    except ValidationError as error:
+        raise Invalid.because(error, "The request is wrong") from None
+    calibrate.authorise(caller, which.station)
+    async with receive(request) as received:
+        content = received.only().content
+        if (
+            isinstance(content, bytes)
+            and len(content) < _SHARED_BYTES
+            and calibrate.is_json(content)
+        ):
+            question = Question(which.station, which.version, parse_json(content))
+            answer = await _lane.submit(question, len(rows_of(question.document)))
+            if isinstance(answer, PmcalError):
+                raise answer
+            return Response(answer, media_type=Format.JSON)
+
+        given = read_options({name: query.get(name) for name in ReadOptions.model_fields})
+        options, out = received.options(given), Spool()
+
+        def write() -> Format:
+            model = calibrate.model_for(caller, which.station, which.version)
+            return calibrate.calibrate_upload(model, content, options, out)
+
+        try:
+            return out.response(await run_in_threadpool(write))
+        except BaseException:
+            out.close()
+            raise
+
+
+EXPRESS = {PATH: calibrate_readings}
