@@ -64,6 +64,6 @@ def _read(body: bytes) -> Artifact:
         artifact = Artifact.model_validate(document)
     except ValidationError as error:
         raise Invalid.because(error, "The artifact is damaged, or from a newer pmcal") from None
-    for unit in artifact.gains | artifact.doubts:
+    for unit in (*artifact.gains, *artifact.offsets, *artifact.doubts):
         sensor_id(unit)
     return artifact
