@@ -24,7 +24,7 @@ from app.db.tables import Label, Record, Request
 from app.errors import Conflict, Invalid, NotFound
 from app.services import jobs
 from app.services.access import Caller
-from app.services.attempts import Attempt, Superseded
+from app.services.attempts import Attempt
 from app.services.periods import Period
 from app.services.stations import Id
 
@@ -214,10 +214,7 @@ class _Work:
 
     def _save(self, db: Connection, lane: int, position: _Position) -> None:
         """The job is locked last, so that no lane waits for another's slab."""
-        job = job_table.get(db, self.attempt.job.id, lock=True)
-        if (job.status, job.attempt) != ("running", self.attempt.job.attempt):
-            raise Superseded
-        lanes = [_Position.model_validate(saved) for saved in job.checkpoint]
+        lanes = [_Position.model_validate(saved) for saved in self.attempt.hold(db).checkpoint]
         lanes[lane] = position
         done = sum(one.at - one.start for one in lanes) / (lanes[-1].end - lanes[0].start)
         self.attempt.save(db, min(done, 1), [one.model_dump() for one in lanes])
