@@ -1,6 +1,5 @@
 """Marking when a sensor stood beside its station's monitor."""
 
-
 from sqlalchemy import Connection
 
 from app.db import collocations, events, memberships, stations
