@@ -1,25 +1,52 @@
 """The ASGI application."""
 
-import pkgutil
-from importlib import import_module
-
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from app import __version__
-from app.api import examples, problems, routes
+from app.api import examples, problems
 from app.api.bodies import Budgeted
 from app.api.conventions import MAX_JSON_BYTES
 from app.api.express import Express
 from app.api.observation import Observed
+from app.api.routes import (
+    artifacts,
+    calibrate,
+    datasets,
+    devices,
+    events,
+    files,
+    health,
+    imports,
+    influx_probes,
+    invalid_periods,
+    jobs,
+    keys,
+    latest,
+    layouts,
+    methods,
+    metrics,
+    models,
+    probes,
+    readings,
+    recalibrations,
+    reference,
+    schedules,
+    sensors,
+    series,
+    stations,
+)
 from app.settings import Settings
 
-MODULES = [
-    import_module(f"{routes.__name__}.{module.name}")
-    for module in pkgutil.iter_modules(routes.__path__)
-]
+# In the order in which the docs page shows them
+RESOURCES = (
+    stations, sensors, keys, files, layouts, datasets, methods, models, artifacts, jobs,
+    calibrate, readings, devices, imports, series, latest, invalid_periods, reference,
+    schedules, health, recalibrations, events, probes, influx_probes, metrics,
+)  # fmt: skip
+EXPRESS = readings.EXPRESS | devices.EXPRESS | calibrate.EXPRESS
 
 
 def build_api() -> FastAPI:
@@ -33,7 +60,7 @@ def build_api() -> FastAPI:
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     problems.install(api)
-    for module in MODULES:
+    for module in RESOURCES:
         api.include_router(module.router)
     examples.keep_nulls(api)
     return api
@@ -41,8 +68,7 @@ def build_api() -> FastAPI:
 
 def wrap(api: FastAPI, settings: Settings) -> ASGIApp:
     """The API behind what every request passes through."""
-    express = {path: to for m in MODULES for path, to in getattr(m, "EXPRESS", {}).items()}
-    app: ASGIApp = Budgeted(Express(problems.StatedLimits(api), express))
+    app: ASGIApp = Budgeted(Express(problems.StatedLimits(api), EXPRESS))
     if origins := settings.cors_origins.replace(",", " ").split():
         app = CORSMiddleware(app, origins, allow_methods=["*"], allow_headers=["*"])
     return Observed(app)

@@ -1,5 +1,6 @@
 """Finds the key in a request, in any of the places where a device can put one."""
 
+import asyncio
 from base64 import b64decode
 from typing import Annotated
 
@@ -10,6 +11,8 @@ from starlette.concurrency import run_in_threadpool
 from app.errors import Unauthenticated
 from app.services import access
 from app.services.access import Caller
+
+_look_ups: dict[str, asyncio.Task[Caller]] = {}
 
 
 def _key_in_headers(request: Request) -> str | None:
@@ -25,13 +28,22 @@ def _key_in_headers(request: Request) -> str | None:
     return request.headers.get("x-api-key")
 
 
+async def _authenticate(key: str) -> Caller:
+    """A busy gateway's requests all find its key expired at once, and share one look-up."""
+    if key not in _look_ups:
+        look_up = asyncio.create_task(run_in_threadpool(access.authenticate, key))
+        look_up.add_done_callback(lambda _: _look_ups.pop(key))
+        _look_ups[key] = look_up
+    return await asyncio.shield(_look_ups[key])
+
+
 async def caller_of(request: Request) -> Caller:
     in_headers = _key_in_headers(request)
     # `p` is where InfluxDB 1 clients put their password.
     key = in_headers or request.query_params.get("key") or request.query_params.get("p")
     if not key:
         raise Unauthenticated("This needs a key. Send it as `Authorization: Bearer <key>`.")
-    caller = access.remembered(key) or await run_in_threadpool(access.authenticate, key)
+    caller = access.remembered(key) or await _authenticate(key)
     if not in_headers and caller.role != "ingest":
         raise Unauthenticated("URLs get logged, so only an ingest key may stand in one.")
     return caller

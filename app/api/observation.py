@@ -1,7 +1,7 @@
 """Gives each request an id, a line in the log and a place in the metrics."""
 
 import logging
-import os
+import random
 import time
 from collections.abc import Callable
 from functools import cache
@@ -37,7 +37,7 @@ class Observed:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        started, status, identity = time.perf_counter(), 500, os.urandom(8).hex()
+        started, status, identity = time.perf_counter(), 500, f"{random.getrandbits(64):016x}"
         logs.request_id.set(identity)
 
         async def send_with_id(message: Message) -> None:

@@ -1,10 +1,11 @@
 """What a dataset says about itself: what it holds, and what was left out and why."""
 
-from datetime import UTC, datetime
 from enum import StrEnum, auto
 from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, Field
+
+from app.calibration.zones import moment
 
 Side = Literal["sensor", "reference"]
 
@@ -21,10 +22,6 @@ class Reason(StrEnum):
     EXCLUDED = auto()
     CLOCK = auto()
     UNPAIRED = auto()
-
-
-def moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
 
 
 def written(seconds: float) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from datetime import datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache, lru_cache
 from typing import Annotated
 from zoneinfo import ZoneInfo
@@ -40,6 +40,12 @@ def zone(name: str) -> tzinfo:
 def _known(name: str) -> str:
     zone(name)
     return name
+
+
+def moment(seconds: float) -> datetime:
+    """An epoch time as a datetime, held to the years that the calendar knows."""
+    known = 0 if seconds < 0 else min(seconds, LAST_TIME)
+    return datetime.fromtimestamp(known, UTC)
 
 
 ZoneName = Annotated[str, AfterValidator(_known)]

@@ -4,7 +4,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import pydantic_core
@@ -150,9 +150,3 @@ def _parse_time(text: str, timezone: str | None) -> float:
     if timezone is None:
         raise Invalid(f"{quoted(text)} has no offset, and there is no station to give it a zone.")
     return time.replace(tzinfo=zone(timezone)).timestamp()
-
-
-def moment(seconds: float) -> datetime:
-    """An epoch time as a datetime, held to the years that the calendar knows."""
-    known = 0 if seconds < 0 else min(seconds, LAST_TIME)
-    return datetime.fromtimestamp(known, UTC)

@@ -5,13 +5,12 @@ from sqlalchemy import Connection
 
 from app.calibration.pairing.ledger import Log
 from app.calibration.readings import Readings
-from app.calibration.zones import DAY
+from app.calibration.zones import DAY, moment
 from app.db import collocations, invalid_periods, memberships, reference, station_readings
 from app.db.engine import transaction
 from app.db.stations import Station
 from app.errors import Invalid, TooLarge
 from app.formats import limits
-from app.formats.messages import moment
 from app.services import datasets
 from app.services.access import Caller
 from app.services.dataset_files import Rows

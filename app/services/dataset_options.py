@@ -7,9 +7,9 @@ from pydantic import Field, ValidationError, model_validator
 
 from app.calibration.dataset_report import Exclusion
 from app.calibration.pairing import Settings
+from app.calibration.zones import moment
 from app.db.tables import Label, Request
 from app.errors import Invalid
-from app.formats.messages import moment
 from app.formats.options import ReadOptions, with_plus
 from app.services.periods import Period, When
 

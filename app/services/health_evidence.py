@@ -14,7 +14,7 @@ from app.calibration.health import Accuracy, Finding, Verdict
 from app.calibration.pairing import pair
 from app.calibration.readings import Pairs, Readings
 from app.calibration.results import Flag
-from app.calibration.zones import DAY, HOUR
+from app.calibration.zones import DAY, HOUR, moment
 from app.db import collocations, health, memberships, schedules, series, versions
 from app.db.engine import transaction
 from app.db.health import SensorHealth, StationHealth
@@ -24,7 +24,6 @@ from app.db.stations import Station
 from app.db.tables import now
 from app.db.versions import Version
 from app.errors import Invalid, TooLarge
-from app.formats.messages import moment
 from app.services import cuts, registry, track_means
 from app.services.dataset_options import PairingOptions
 

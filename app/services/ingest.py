@@ -11,11 +11,11 @@ import numpy as np
 
 from app.calibration.readings import Readings
 from app.calibration.results import RESULT_FIELDS
-from app.calibration.zones import DAY
+from app.calibration.zones import DAY, moment
 from app.db import events, sensors
 from app.db.engine import REFUSALS, transaction
 from app.errors import Conflict, Forbidden, Invalid, PmcalError
-from app.formats.messages import Dialect, Message, epoch, few, moment, quoted, sensor_id
+from app.formats.messages import Dialect, Message, epoch, few, quoted, sensor_id
 from app.services.access import Caller
 from app.services.routing import Route, Routing, routed
 from app.services.storage import Status, store

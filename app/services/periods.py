@@ -6,9 +6,10 @@ from typing import Annotated
 
 from pydantic import Field
 
+from app.calibration.zones import moment
 from app.db.tables import Request
 from app.errors import Invalid
-from app.formats.messages import epoch, moment
+from app.formats.messages import epoch
 
 # Without an offset it is read in the station's zone.
 When = Annotated[str | float, Field(description="RFC 3339, or an epoch number.")]

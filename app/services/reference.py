@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import AliasChoices, Field, TypeAdapter, ValidationError
 
 from app.calibration.quality import REFERENCE, screen_reference
-from app.calibration.zones import DAY
+from app.calibration.zones import DAY, moment
 from app.db import events, reference, stations
 from app.db.engine import transaction
 from app.db.paging import Page, Paging
@@ -16,7 +16,7 @@ from app.db.stations import Station
 from app.db.tables import Record, Request, Utc, now
 from app.errors import Invalid
 from app.formats.archives import Content
-from app.formats.messages import epoch, moment, parse_json, rows_of
+from app.formats.messages import epoch, parse_json, rows_of
 from app.formats.options import ReadOptions
 from app.formats.reader import read
 from app.services import layouts

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from app.calibration.cadence import HORIZON_DAYS, by_month, local_day, midnight, months_before
 from app.calibration.recipe import Recipe
-from app.calibration.zones import DAY, HOUR, local_time, zone
+from app.calibration.zones import DAY, HOUR, local_time, moment, zone
 from app.db import events, schedules, stations, versions
 from app.db.engine import transaction
 from app.db.jobs import Job
@@ -20,7 +20,6 @@ from app.db.schedules import Schedule
 from app.db.stations import Station
 from app.db.tables import now
 from app.errors import Invalid, TooLarge
-from app.formats.messages import moment
 from app.services import cuts, jobs, training
 from app.services.access import Caller
 from app.services.attempts import Attempt

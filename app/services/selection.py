@@ -7,10 +7,11 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from app.calibration.readings import Pairs, Readings
+from app.calibration.zones import moment
 from app.db import datasets
 from app.db.stations import Station
 from app.errors import Invalid
-from app.formats.messages import epoch, moment
+from app.formats.messages import epoch
 from app.services.periods import Period, When
 
 

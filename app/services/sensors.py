@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field
 from sqlalchemy import Connection
 
+from app.calibration.zones import moment
 from app.db import events, revision, sensors, stations
 from app.db.engine import transaction
 from app.db.keys import Role
@@ -16,7 +17,7 @@ from app.db.places import of as stays_of
 from app.db.sensors import Sensor
 from app.db.tables import now
 from app.errors import Invalid
-from app.formats.messages import epoch, moment
+from app.formats.messages import epoch
 from app.services import places, recalibration
 from app.services.access import Caller
 from app.services.stations import Description, Id

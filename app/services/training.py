@@ -12,6 +12,7 @@ from app.calibration.readings import Pairs
 from app.calibration.recipe import Recipe
 from app.calibration.report import report
 from app.calibration.training import Trained, train
+from app.calibration.zones import moment
 from app.db import events, stations, versions
 from app.db.engine import transaction
 from app.db.jobs import Job
@@ -19,7 +20,6 @@ from app.db.stations import Station
 from app.db.tables import Record
 from app.db.versions import Lineage
 from app.errors import Invalid
-from app.formats.messages import moment
 from app.services import jobs, registry
 from app.services.access import Caller
 from app.services.attempts import Attempt

@@ -1,9 +1,6 @@
-import socket
-import threading
 from datetime import UTC, datetime
 
 import pytest
-import uvicorn
 from influxdb_client import InfluxDBClient, Point, WritePrecision
 from influxdb_client.client.write_api import SYNCHRONOUS
 
@@ -21,18 +18,6 @@ def gateway(admin):
     return admin.with_key("ingest", "puli")
 
 
-@pytest.fixture
-def url(site):
-    """The application on a port of this machine."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = uvicorn.Server(uvicorn.Config(site, log_config=None, ws="none", loop="asyncio"))
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        server.should_exit = True
-        thread.join()
-
-
 def write(client, *lines, precision="s"):
     body = b"\n".join(line if isinstance(line, bytes) else line.encode() for line in lines)
     reply = client.post("/write", params={"db": "air", "precision": precision}, content=body)
@@ -43,7 +28,7 @@ def troubles(client, **query):
     return ok(client.get("/v1/rejections", params=query))["items"][::-1]
 
 
-def test_influxdatas_own_client_writes_in_each_precision(admin, gateway, url):
+def test_influxdatas_own_client_writes_in_each_precision(admin, gateway, address):
     precisions = WritePrecision.NS, WritePrecision.US, WritePrecision.MS, WritePrecision.S
     points = [
         Point("air quality")
@@ -55,7 +40,7 @@ def test_influxdatas_own_client_writes_in_each_precision(admin, gateway, url):
         .time(datetime(2024, 5, 1, 10, minute, tzinfo=UTC), precision)
         for minute, precision in enumerate(precisions)
     ]
-    with InfluxDBClient(url, gateway.key, org="any", enable_gzip=True) as client:
+    with InfluxDBClient(address, gateway.key, org="any", enable_gzip=True) as client:
         assert client.ping()
         client.write_api(SYNCHRONOUS).write("any", record=points)
     assert [(row["time"], row["pm2_5_calibrated"]) for row in admin.readings("t1")] == [

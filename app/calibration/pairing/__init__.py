@@ -8,7 +8,7 @@ import numpy as np
 
 from app.calibration.channels import CHANNELS, WEATHER, primary_channel
 from app.calibration.completeness import QUARTER, usual_spacing
-from app.calibration.dataset_report import DatasetReport, Exclusion, Period, Reason, moment
+from app.calibration.dataset_report import DatasetReport, Exclusion, Period, Reason
 from app.calibration.inputs import lasers_disagree
 from app.calibration.pairing.averaging import (
     Means,
@@ -27,7 +27,7 @@ from app.calibration.pairing.units import Unit, measured, sort_into_units, whole
 from app.calibration.quality import LIMITS, REFERENCE, screen_readings, screen_reference, stuck
 from app.calibration.readings import Floats, Pairs, Readings
 from app.calibration.scores import correlation
-from app.calibration.zones import DAY, HOUR, local_time
+from app.calibration.zones import DAY, HOUR, local_time, moment
 from app.errors import Invalid
 
 

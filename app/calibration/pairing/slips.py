@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from app.calibration.clock import MIN_HOURS, Differences, Slip
-from app.calibration.dataset_report import Clock, Reason, Stretch, moment, written
+from app.calibration.dataset_report import Clock, Reason, Stretch, written
 from app.calibration.pairing.averaging import Sides
-from app.calibration.zones import HOUR, local_time
+from app.calibration.zones import HOUR, local_time, moment
 from app.errors import Ambiguous
 
 

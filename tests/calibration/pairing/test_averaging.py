@@ -3,7 +3,8 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from app.calibration.dataset_report import Exclusion, moment
+from app.calibration.dataset_report import Exclusion
+from app.calibration.zones import moment
 from app.errors import Invalid
 from tests.calibration.pairing.samples import (
     DAY,
