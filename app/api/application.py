@@ -55,6 +55,7 @@ def build_api() -> FastAPI:
         version=__version__,
         summary="Calibrates low-cost PM2.5 sensors against reference monitors.",
         redoc_url=None,
+        redirect_slashes=False,  # behind a proxy it would send a key on to plain HTTP
         swagger_ui_parameters={"validatorUrl": None},
         max_body_size=MAX_JSON_BYTES,
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},

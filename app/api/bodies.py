@@ -5,6 +5,7 @@ import io
 import zlib
 
 from fastapi import Request
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api.conventions import MAX_JSON_BYTES
@@ -37,9 +38,12 @@ class Budgeted:
 
 async def read_body(request: Request) -> bytes:
     """The whole body, unpacked if it came gzipped."""
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
+    body, more = bytearray(), True
+    while more:
+        if (message := await request.receive())["type"] == "http.disconnect":
+            raise ClientDisconnect
+        body += message.get("body", b"")
+        more = message.get("more_body", False)
         _hold(request, len(body))
     if not body.startswith(b"\x1f\x8b"):
         return bytes(body)

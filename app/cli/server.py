@@ -168,10 +168,14 @@ def _first_key(settings: Settings) -> str | None:
 def _api_server(settings: Settings) -> "uvicorn.Server":
     import uvicorn
 
+    from app.api.protocol import Protocol
     from app.cli.site import build
 
     config = uvicorn.Config(
         build(settings),
+        http=Protocol,
+        ws="none",
+        proxy_headers=False,
         log_config=None,
         access_log=False,  # it would show keys that stand in URLs
         lifespan="off",
@@ -180,4 +184,5 @@ def _api_server(settings: Settings) -> "uvicorn.Server":
         timeout_keep_alive=75,
     )
     gc.freeze()  # what is imported stays, so collections need not walk it
+    gc.set_threshold(20_000)  # more objects than the requests under way keep alive
     return uvicorn.Server(config)
