@@ -184,5 +184,4 @@ def _api_server(settings: Settings) -> "uvicorn.Server":
         timeout_keep_alive=75,
     )
     gc.freeze()  # what is imported stays, so collections need not walk it
-    gc.set_threshold(20_000)  # more objects than the requests under way keep alive
     return uvicorn.Server(config)

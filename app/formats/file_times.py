@@ -1,6 +1,7 @@
 """A file's times: which columns give them, in which zone, and at which end of an interval."""
 
 import re
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -30,7 +31,8 @@ class FileTimes:
     ) -> None:
         self.header, self.options = header, options
         self.columns: tuple[int, ...] | None = None  # chosen at the first batch
-        self.order = DateOrder(header.layout, options, lambda: map(self.cells, batches()))
+        times = weakref.proxy(self)  # a cycle would keep the whole file in memory after its reply
+        self.order = DateOrder(header.layout, options, lambda: map(times.cells, batches()))
 
     @property
     def timezone(self) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from app.calibration.channels import LASERS, LIVE_LASER
 from app.calibration.readings import Floats, Ints, Labels, Mask
 from app.formats import numbers
 from app.formats.file_times import FileTimes
-from app.formats.header import keys_of, matching
+from app.formats.header import Header, keys_of, matching
 from app.formats.headings import heading
 from app.formats.layout import GENERIC, Rule
 from app.formats.mapping import REFERENCE, Source, translate
@@ -42,13 +42,10 @@ class RowParser:
     def __init__(self, plan: Plan, options: ReadOptions) -> None:
         self.plan, self.options = plan, options
         self.header, self.layout = plan.header, plan.header.layout
+        self.batches = partial(_batches, plan.header)
         self.times = FileTimes(plan.header, options, self.batches)
         self._foreign = False  # whether the last batch ended under another header
         self.marks: str | None = options.decimal
-
-    def batches(self) -> Iterator[Batch]:
-        batches = self.header.sheet.below(self.header.row)
-        return map(self._by_hour, batches) if self.layout.hours else batches
 
     def parse(self, batch: Batch) -> Rows:
         void = {} if batch.overlong is None else {"extra_cells": batch.overlong}
@@ -185,18 +182,6 @@ class RowParser:
             for at, s in sources.items()
         }
 
-    def _by_hour(self, batch: Batch) -> Batch:
-        """A row for each hour, with the columns `value` and `hour` added."""
-        count, hours = len(batch.lines), self.header.hours
-        day, hour = np.divmod(np.arange(24 * count), 24)
-        values = pl.concat([as_text(batch.cells.to_series(at)) for at in hours])
-        cells = pl.DataFrame({str(at): column for at, column in enumerate(batch.cells)})
-        cells = cells.with_columns(pl.lit(None).alias(str(at)) for at in hours)
-        cells = cells[day].with_columns(value=values.gather(hour * count + day), hour=hour)
-        return Batch(
-            cells, batch.lines[day], None if batch.overlong is None else batch.overlong[day]
-        )
-
     def _sensors(self, batch: Batch) -> Labels:
         if self.options.sensor or self.plan.sensor is None:
             name = self.options.sensor or self._sensor_in_title()
@@ -211,6 +196,22 @@ class RowParser:
                 for at in (at for name in self.layout.sensor for at in matching(name, keys)):
                     return str(as_labels(pl.Series([cells[at + 1]]))[0])
         return ""
+
+
+def _batches(header: Header) -> Iterator[Batch]:
+    batches = header.sheet.below(header.row)
+    return map(partial(_by_hour, header), batches) if header.layout.hours else batches
+
+
+def _by_hour(header: Header, batch: Batch) -> Batch:
+    """A row for each hour, with the columns `value` and `hour` added."""
+    count, hours = len(batch.lines), header.hours
+    day, hour = np.divmod(np.arange(24 * count), 24)
+    values = pl.concat([as_text(batch.cells.to_series(at)) for at in hours])
+    cells = pl.DataFrame({str(at): column for at, column in enumerate(batch.cells)})
+    cells = cells.with_columns(pl.lit(None).alias(str(at)) for at in hours)
+    cells = cells[day].with_columns(value=values.gather(hour * count + day), hour=hour)
+    return Batch(cells, batch.lines[day], None if batch.overlong is None else batch.overlong[day])
 
 
 def _breaks(cells: pl.Series, rule: Rule) -> Mask:
