@@ -20,7 +20,7 @@ run: setup
 	@exec $(BIN)/pmcal serve $(ARGS)
 
 test: setup
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check

@@ -15,6 +15,7 @@ from sqlalchemy import (
 
 from app.db.tables import metadata
 
+# A job ends in many ways, so it is a trigger on `jobs` that deletes its files.
 import_files = Table(
     "import_files",
     metadata,
@@ -23,18 +24,6 @@ import_files = Table(
     Column("block", Integer, primary_key=True),
     Column("bytes", LargeBinary, nullable=False),
 )
-
-# A job ends in many ways, and a trigger misses none.
-DDL = [
-    "ALTER TABLE import_files ALTER bytes SET STORAGE EXTERNAL",
-    """CREATE FUNCTION drop_import_files() RETURNS trigger LANGUAGE plpgsql AS $$
-BEGIN
-    DELETE FROM import_files WHERE job = NEW.id;
-    RETURN NULL;
-END $$""",
-    """CREATE TRIGGER drop_import_files AFTER UPDATE OF finished_at ON jobs FOR EACH ROW
-WHEN (NEW.finished_at IS NOT NULL) EXECUTE FUNCTION drop_import_files()""",
-]
 
 
 def add(db: Connection, job: int, file: int, blocks: Iterator[bytes]) -> None:

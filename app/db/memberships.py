@@ -5,21 +5,13 @@ from sqlalchemy import Column, Connection, ForeignKey, Table, select
 from app.db.sensors import Sensor, sensors
 from app.db.tables import Identifier, metadata
 
+# A trigger on `sensors` fills it.
 memberships = Table(
     "memberships",
     metadata,
     Column("station", Identifier, ForeignKey("stations.id"), primary_key=True),
     Column("sensor", Identifier, ForeignKey("sensors.id"), primary_key=True),
 )
-
-DDL = [
-    """CREATE FUNCTION note_membership() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-        INSERT INTO memberships VALUES (NEW.station, NEW.id) ON CONFLICT DO NOTHING;
-        RETURN NULL;
-    END $$""",
-    """CREATE TRIGGER note_membership AFTER INSERT OR UPDATE OF station ON sensors
-    FOR EACH ROW WHEN (NEW.station IS NOT NULL) EXECUTE FUNCTION note_membership()""",
-]
 
 
 def ever_at(db: Connection, station: str) -> list[Sensor]:

@@ -31,32 +31,13 @@ late_writes = Table(
 )
 
 # NowCast's twelve hours begin less than 13 ago, and a sender's pace is judged from the 24 before
-# them. Older writes leave no note.
+# them. Older writes leave no note: the triggers, in the migrations, have the same horizon.
 _HORIZON = "statement_timestamp() - interval '38 hours'"
 
 
 def _quarter(time: str) -> str:
     return f"date_bin('15 minutes', {time}, '2000-01-01T00:00Z')"
 
-
-DDL = [
-    """
-        CREATE FUNCTION note_late_write() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-            INSERT INTO late_writes
-            VALUES (coalesce(new.time, old.time), coalesce(new.sensor, old.sensor));
-            RETURN NULL;
-        END $$
-    """,
-    *(
-        f"""
-        CREATE TRIGGER late_{row}_row AFTER {change} ON readings FOR EACH ROW WHEN (
-            {row}.time > {_HORIZON}
-            AND {row}.time < {_quarter("clock_timestamp()")}
-        ) EXECUTE FUNCTION note_late_write()
-    """
-        for change, row in (("INSERT OR UPDATE", "new"), ("DELETE", "old"))
-    ),
-]
 
 _DROP_STALE = """
     WITH noted AS (DELETE FROM late_writes RETURNING sensor, date_part('epoch', time) AS time)

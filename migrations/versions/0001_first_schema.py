@@ -11,9 +11,15 @@ down_revision = None
 
 def upgrade() -> None:
     op.get_bind().connection.driver_connection.execute(SchemaManager.get_schema())
+    _tables()
+    _triggers()
+    _dashboard_view()
+
+
+def _tables() -> None:
     op.create_table(
         "events",
-        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
         sa.Column("time", sa.DateTime(timezone=True), nullable=False),
         sa.Column("actor", sa.Text(), nullable=False),
         sa.Column("action", sa.Text(), nullable=False),
@@ -22,7 +28,7 @@ def upgrade() -> None:
         sa.Column("details", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="events_pkey"),
     )
-    op.create_index("events_station_id_idx", "events", ["station", "id"], unique=False)
+    op.create_index("events_station_id_idx", "events", ["station", "id"])
     op.create_table(
         "late_writes",
         sa.Column("time", sa.DateTime(timezone=True), nullable=False),
@@ -86,7 +92,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "rejections",
-        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
         sa.Column("fingerprint", sa.LargeBinary(), nullable=False),
         sa.Column("station", sa.Text(collation="C"), nullable=True),
         sa.Column("sensor", sa.Text(collation="C"), nullable=True),
@@ -100,7 +106,7 @@ def upgrade() -> None:
         sa.Column("last_seen", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("fingerprint", name="rejections_pkey"),
     )
-    op.create_index("rejections_station_id_idx", "rejections", ["station", "id"], unique=False)
+    op.create_index("rejections_station_id_idx", "rejections", ["station", "id"])
     op.create_table(
         "revision",
         sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -109,7 +115,7 @@ def upgrade() -> None:
     op.create_table(
         "stations",
         sa.Column("id", sa.Text(collation="C"), nullable=False),
-        sa.Column("number", sa.Integer(), sa.Identity(always=False), nullable=False),
+        sa.Column("number", sa.Integer(), sa.Identity(), nullable=False),
         sa.Column("timezone", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=True),
         sa.Column("latitude", sa.Double(), nullable=True),
@@ -123,7 +129,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "datasets",
-        sa.Column("id", sa.Integer(), sa.Identity(always=False), nullable=False),
+        sa.Column("id", sa.Integer(), sa.Identity(), nullable=False),
         sa.Column("station", sa.Text(collation="C"), nullable=False),
         sa.Column("name", sa.Text(), nullable=True),
         sa.Column("digest", sa.LargeBinary(), nullable=False),
@@ -144,7 +150,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "jobs",
-        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("station", sa.Text(collation="C"), nullable=True),
         sa.Column("actor", sa.Text(), nullable=False),
@@ -170,10 +176,10 @@ def upgrade() -> None:
         unique=True,
         postgresql_where=sa.text("finished_at IS NULL"),
     )
-    op.create_index("jobs_station_id_idx", "jobs", ["station", "id"], unique=False)
+    op.create_index("jobs_station_id_idx", "jobs", ["station", "id"])
     op.create_table(
         "keys",
-        sa.Column("id", sa.Integer(), sa.Identity(always=False), nullable=False),
+        sa.Column("id", sa.Integer(), sa.Identity(), nullable=False),
         sa.Column("digest", sa.LargeBinary(), nullable=False),
         sa.Column("role", sa.Text(), nullable=False),
         sa.Column("station", sa.Text(collation="C"), nullable=True),
@@ -229,7 +235,7 @@ def upgrade() -> None:
     op.create_table(
         "sensors",
         sa.Column("id", sa.Text(collation="C"), nullable=False),
-        sa.Column("number", sa.Integer(), sa.Identity(always=False), nullable=False),
+        sa.Column("number", sa.Integer(), sa.Identity(), nullable=False),
         sa.Column("station", sa.Text(collation="C"), nullable=True),
         sa.Column("name", sa.Text(), nullable=True),
         sa.Column("latitude", sa.Double(), nullable=True),
@@ -243,10 +249,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="sensors_pkey"),
         sa.UniqueConstraint("number", name="sensors_number_key"),
     )
-    op.create_index("sensors_station_idx", "sensors", ["station"], unique=False)
+    op.create_index("sensors_station_idx", "sensors", ["station"])
     op.create_table(
         "collocations",
-        sa.Column("id", sa.Integer(), sa.Identity(always=False), nullable=False),
+        sa.Column("id", sa.Integer(), sa.Identity(), nullable=False),
         sa.Column("station", sa.Text(collation="C"), nullable=False),
         sa.Column("sensor", sa.Text(collation="C"), nullable=False),
         sa.Column("start", sa.DateTime(timezone=True), nullable=True),
@@ -255,7 +261,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["station"], ["stations.id"], name="collocations_station_fkey"),
         sa.PrimaryKeyConstraint("id", name="collocations_pkey"),
     )
-    op.create_index("collocations_station_idx", "collocations", ["station"], unique=False)
+    op.create_index("collocations_station_idx", "collocations", ["station"])
     op.create_table(
         "console_sessions",
         sa.Column("digest", sa.LargeBinary(), nullable=False),
@@ -275,7 +281,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "invalid_periods",
-        sa.Column("id", sa.Integer(), sa.Identity(always=False), nullable=False),
+        sa.Column("id", sa.Integer(), sa.Identity(), nullable=False),
         sa.Column("sensor", sa.Text(collation="C"), nullable=False),
         sa.Column("since", sa.DateTime(timezone=True), nullable=False),
         sa.Column("until", sa.DateTime(timezone=True), nullable=True),
@@ -284,7 +290,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["sensor"], ["sensors.id"], name="invalid_periods_sensor_fkey"),
         sa.PrimaryKeyConstraint("id", name="invalid_periods_pkey"),
     )
-    op.create_index("invalid_periods_sensor_idx", "invalid_periods", ["sensor"], unique=False)
+    op.create_index("invalid_periods_sensor_idx", "invalid_periods", ["sensor"])
     op.create_table(
         "memberships",
         sa.Column("station", sa.Text(collation="C"), nullable=False),
@@ -315,32 +321,67 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["station"], ["stations.id"], name="stays_station_fkey"),
         sa.PrimaryKeyConstraint("place", "since", name="stays_pkey"),
     )
-    op.create_index("stays_sensor_idx", "stays", ["sensor"], unique=False)
+    op.create_index("stays_sensor_idx", "stays", ["sensor"])
     op.execute("INSERT INTO revision VALUES (1)")
+    op.execute("ALTER TABLE import_files ALTER bytes SET STORAGE EXTERNAL")
+
+
+def _triggers() -> None:
+    op.execute("""
+        CREATE FUNCTION drop_import_files() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            DELETE FROM import_files WHERE job = new.id;
+            RETURN NULL;
+        END $$
+    """)
+    op.execute("""
+        CREATE TRIGGER drop_import_files AFTER UPDATE OF finished_at ON jobs FOR EACH ROW
+        WHEN (new.finished_at IS NOT NULL) EXECUTE FUNCTION drop_import_files()
+    """)
+    op.execute("""
+        CREATE FUNCTION note_membership() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            INSERT INTO memberships VALUES (new.station, new.id) ON CONFLICT DO NOTHING;
+            RETURN NULL;
+        END $$
+    """)
+    op.execute("""
+        CREATE TRIGGER note_membership AFTER INSERT OR UPDATE OF station ON sensors FOR EACH ROW
+        WHEN (new.station IS NOT NULL) EXECUTE FUNCTION note_membership()
+    """)
+    op.execute("""
+        CREATE FUNCTION note_late_write() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            INSERT INTO late_writes
+            VALUES (coalesce(new.time, old.time), coalesce(new.sensor, old.sensor));
+            RETURN NULL;
+        END $$
+    """)
+    op.execute("""
+        CREATE TRIGGER late_new_row AFTER INSERT OR UPDATE ON readings FOR EACH ROW WHEN (
+            new.time > statement_timestamp() - interval '38 hours'
+            AND new.time < date_bin('15 minutes', clock_timestamp(), '2000-01-01T00:00Z')
+        ) EXECUTE FUNCTION note_late_write()
+    """)
+    op.execute("""
+        CREATE TRIGGER late_old_row AFTER DELETE ON readings FOR EACH ROW WHEN (
+            old.time > statement_timestamp() - interval '38 hours'
+            AND old.time < date_bin('15 minutes', clock_timestamp(), '2000-01-01T00:00Z')
+        ) EXECUTE FUNCTION note_late_write()
+    """)
+
+
+def _dashboard_view() -> None:
+    """Its columns are public: add to them, never change them.
+
+    Values in invalid periods are NULL, so a mean in SQL leaves them out as one from the API does.
+    """
     op.execute("""
         CREATE VIEW calibrated_readings AS SELECT
             r.time, sensors.id AS sensor, stations.id AS station, stays.place,
-            r.pm1,
-            r.pm2_5,
-            r.pm10,
-            r.pm1_cf1,
-            r.pm2_5_cf1,
-            r.pm10_cf1,
-            r.pm1_atm,
-            r.pm2_5_atm,
-            r.pm10_atm,
-            r.n0_3,
-            r.n0_5,
-            r.n1_0,
-            r.n2_5,
-            r.n5_0,
-            r.n10_0,
-            r.temperature,
-            r.humidity,
-            r.pressure,
-            r.pm2_5_a,
-            r.pm2_5_b,
-            r.live_laser,
+            r.pm1, r.pm2_5, r.pm10,
+            r.pm1_cf1, r.pm2_5_cf1, r.pm10_cf1,
+            r.pm1_atm, r.pm2_5_atm, r.pm10_atm,
+            r.n0_3, r.n0_5, r.n1_0, r.n2_5, r.n5_0, r.n10_0,
+            r.temperature, r.humidity, r.pressure,
+            r.pm2_5_a, r.pm2_5_b, r.live_laser,
             CASE WHEN (r.time <@ marks.times) IS NOT TRUE
                 THEN r.value / 100::float8 END AS pm2_5_calibrated,
             CASE WHEN (r.time <@ marks.times) IS NOT TRUE
@@ -373,37 +414,4 @@ def upgrade() -> None:
             SELECT sensor, range_agg(tstzrange(since, until)) AS times
             FROM invalid_periods GROUP BY sensor
         ) AS marks ON marks.sensor = sensors.id
-    """)
-    op.execute("""ALTER TABLE import_files ALTER bytes SET STORAGE EXTERNAL""")
-    op.execute("""CREATE FUNCTION drop_import_files() RETURNS trigger LANGUAGE plpgsql AS $$
-BEGIN
-    DELETE FROM import_files WHERE job = NEW.id;
-    RETURN NULL;
-END $$""")
-    op.execute("""CREATE TRIGGER drop_import_files AFTER UPDATE OF finished_at ON jobs FOR EACH ROW
-WHEN (NEW.finished_at IS NOT NULL) EXECUTE FUNCTION drop_import_files()""")
-    op.execute("""CREATE FUNCTION note_membership() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-        INSERT INTO memberships VALUES (NEW.station, NEW.id) ON CONFLICT DO NOTHING;
-        RETURN NULL;
-    END $$""")
-    op.execute("""CREATE TRIGGER note_membership AFTER INSERT OR UPDATE OF station ON sensors
-    FOR EACH ROW WHEN (NEW.station IS NOT NULL) EXECUTE FUNCTION note_membership()""")
-    op.execute("""
-        CREATE FUNCTION note_late_write() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-            INSERT INTO late_writes
-            VALUES (coalesce(new.time, old.time), coalesce(new.sensor, old.sensor));
-            RETURN NULL;
-        END $$
-    """)
-    op.execute("""
-        CREATE TRIGGER late_new_row AFTER INSERT OR UPDATE ON readings FOR EACH ROW WHEN (
-            new.time > statement_timestamp() - interval '38 hours'
-            AND new.time < date_bin('15 minutes', clock_timestamp(), '2000-01-01T00:00Z')
-        ) EXECUTE FUNCTION note_late_write()
-    """)
-    op.execute("""
-        CREATE TRIGGER late_old_row AFTER DELETE ON readings FOR EACH ROW WHEN (
-            old.time > statement_timestamp() - interval '38 hours'
-            AND old.time < date_bin('15 minutes', clock_timestamp(), '2000-01-01T00:00Z')
-        ) EXECUTE FUNCTION note_late_write()
     """)
