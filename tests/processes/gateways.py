@@ -58,6 +58,5 @@ class Gateways:
             rows = http.readings(sensor, limit=MOST)
             stored = {row["time"]: row["pm2_5_calibrated"] for row in rows}
             assert len(stored) == len(rows)
-            assert {
-                time: reply["pm2_5_calibrated"] for time, reply in done.items()
-            }.items() <= stored.items()
+            assert done.keys() - stored.keys() == set()
+            assert all(stored[time] == reply["pm2_5_calibrated"] for time, reply in done.items())

@@ -23,10 +23,11 @@ def test_no_acknowledged_reading_is_lost_whatever_is_killed(launch):
     server = launch("serve").ready()
     server.http.station()
     server.http.preset()
-    with Gateways(server.port) as gateways:
-        for gateway in gateways.acknowledged:
-            ok(server.http.put(f"/v1/sensors/{gateway}", json={"station": "puli"}))
-        for _ in range(int(os.environ.get("KILL_ROUNDS", 1))):
+    gateways = Gateways(server.port)
+    for gateway in gateways.acknowledged:
+        ok(server.http.put(f"/v1/sensors/{gateway}", json={"station": "puli"}))
+    with gateways:
+        for _ in range(int(os.environ.get("PMCAL_KILL_ROUNDS", 1))):
             gateways.await_more()
             server.kill()
             server.start().ready()
