@@ -184,4 +184,5 @@ def _api_server(settings: Settings) -> "uvicorn.Server":
         timeout_keep_alive=75,
     )
     gc.freeze()  # what is imported stays, so collections need not walk it
+    gc.set_threshold(8000, 2, 2)  # seldom during a request, but soon over all generations
     return uvicorn.Server(config)

@@ -39,6 +39,8 @@ class Dialect:
 
     def measure(self, value: object, name: str, source: Source) -> float | None:
         """A field's number, or None where the sender says that it has none."""
+        if type(value) is float and 0 <= value <= LARGEST:
+            return value
         if value is None:
             return None
         if not self.forgiving:
