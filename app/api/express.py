@@ -1,4 +1,4 @@
-"""Small posts of readings are answered ahead of FastAPI's routing, which would halve their rate."""
+"""Posts of readings are answered ahead of FastAPI's routing, which would halve their rate."""
 
 import logging
 from collections.abc import Awaitable, Callable, Mapping
@@ -12,8 +12,8 @@ from app.api.observation import ROUTE
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
-# A body is small if its stated length has at most this many digits. No limit concerns it.
-_DIGITS = 4
+# Only a body whose stated length has at most this many digits: no limit concerns it.
+_DIGITS = 6
 
 log = logging.getLogger(__name__)
 

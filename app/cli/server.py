@@ -48,7 +48,9 @@ def api(settings: Settings) -> None:
         _open_shared(settings)
         if settings.admin_key:
             _first_key(settings)
-        _api_server(settings).run([listener])
+        server = _api_server(settings)
+        print(f"pmcal's API is at {address(settings)}", flush=True)
+        server.run([listener])
 
 
 def worker(settings: Settings, attached: bool) -> None:

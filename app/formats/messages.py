@@ -76,7 +76,9 @@ class Message:
 def parse_json(body: bytes, subject: str = "The body") -> Any:
     """Lets NaN through, so that one failed measurement does not spoil a whole array."""
     try:
-        return pydantic_core.from_json(body.removeprefix(BOM_UTF8), allow_inf_nan=True)
+        return pydantic_core.from_json(
+            body.removeprefix(BOM_UTF8), allow_inf_nan=True, cache_strings="keys"
+        )
     except ValueError as error:
         raise Invalid(f"{subject} is not JSON: {error}.") from None
 

@@ -103,7 +103,7 @@ def _ingest(routing: Routing, deliveries: Sequence[Delivery]) -> list[list[Recei
             if not receipt.sensor:
                 continue
             route = routing.route(receipt.sensor, delivery.caller.station)
-            receipt.station = route.station.id if route.station else None
+            receipt.station = route.station_id
             if not receipt.error:
                 try:
                     accepted.append(_accept(delivery, message, route, receipt))
@@ -165,11 +165,12 @@ def _register(newcomers: Sequence[_Accepted]) -> None:
 
 def _store(routing: Routing, accepted: Sequence[_Accepted]) -> None:
     """Also with nothing to store it checks the revision, on which each refusal rests."""
-    receipts, routes = [one.receipt for one in accepted], [one.route for one in accepted]
+    receipts = [one.receipt for one in accepted]
+    sensor, station = np.array([one.route.numbers for one in accepted], float).reshape(-1, 2).T
     outcome = store(
         routing,
-        np.array([route.sensor.number for route in routes if route.sensor], np.int64),
-        np.array([route.station.number if route.station else nan for route in routes], float),
+        sensor.astype(np.int64),
+        station,
         Readings.of_rows(
             [receipt.time or nan for receipt in receipts],
             [receipt.sensor or "" for receipt in receipts],

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import inf
+from math import inf, nan
 from typing import TypeVar
 
 from app.calibration.artifact import Artifact
@@ -22,6 +22,16 @@ T = TypeVar("T")
 class Route:
     sensor: Sensor | None  # None until its first reading registers it
     station: Station | None
+
+    @cached_property
+    def station_id(self) -> str | None:
+        return self.station.id if self.station else None
+
+    @cached_property
+    def numbers(self) -> tuple[float, float]:
+        """What stands for the sensor and the station in the readings table, or NaN."""
+        sensor, station = (owner.number if owner else nan for owner in (self.sensor, self.station))
+        return sensor, station
 
     @cached_property
     def timezone(self) -> str | None:
@@ -76,7 +86,7 @@ class Routing:
         """For `calibrate`: the station's own sensors bring their maps, as when they post."""
         self.learn([name for name in names if name.isprintable() and name])
         known = {name: route for name in names if (route := self._routes.get(name))}
-        theirs = {n: r.own for n, r in known.items() if r.station and r.station.id == station.id}
+        theirs = {n: r.own for n, r in known.items() if r.station_id == station.id}
         return dict.fromkeys(names, Route(None, station).own) | theirs
 
     def station(self, station: str) -> Station:

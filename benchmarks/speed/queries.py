@@ -29,7 +29,7 @@ def _fill(db, now, newest, oldest, sensors="s%"):
     db.execute("VACUUM ANALYZE readings")
 
 
-def _measure(server, label):
+def _measure(server, db, label):
     paths = {
         "`latest` for all": (f"/v1/latest?station={STATION}", SENSORS),
         "a page of 10,000 raw readings": ("/v1/sensors/s0/readings?limit=10000", 10_000),
@@ -37,6 +37,7 @@ def _measure(server, label):
     for name, (path, count) in paths.items():
         first = seconds(lambda path=path: server.http.get(path))
         assert len(ok(server.http.get(path))["items"]) == count
+        db.execute("VACUUM late_writes")  # as autovacuum does within a minute of such a load
         taken = timed({name: lambda path=path: server.http.get(path)}, 9)[name]
         line(
             f"{label} stored: {name}", f"{1000 * taken:.0f} ms (the first time, {1000 * first:.0f})"
@@ -50,10 +51,10 @@ def run():
             ok(server.http.put(f"/v1/sensors/s{number}", json={"station": STATION}))
         _fill(db, now, 0, 1999)
         _fill(db, now, 20_000, 29_999, "s0")
-        _measure(server, "2M")
+        _measure(server, db, "2M")
         db.execute("TRUNCATE readings, recent_tallies")
         _fill(db, now, 0, 19_999)
-        _measure(server, "20M")
+        _measure(server, db, "20M")
         size = "SELECT sum(pg_total_relation_size(relid)) FROM pg_partition_tree('readings')"
         line(
             "Bytes for a reading of five channels, index included",
