@@ -29,7 +29,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 bench: setup
-	$(BIN)/python -m benchmarks.speed $(ARGS)
+	$(BIN)/python -W ignore -m benchmarks.speed $(ARGS)
 
 # Rewrites requirements.txt from pyproject.toml. ARGS=--upgrade moves the versions on.
 pins:

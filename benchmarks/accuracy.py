@@ -4,9 +4,6 @@ Usage: python benchmarks/accuracy.py FOLDER
 """
 
 import sys
-import time
-import timeit
-from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -21,7 +18,6 @@ from app.calibration.intervals import MISS, interval_score
 from app.calibration.promotion import judge
 from app.calibration.recipe import Recipe
 from app.calibration.scores import rmse
-from app.calibration.simulation import simulate
 from app.calibration.training import train
 from app.calibration.zones import DAY
 
@@ -133,25 +129,6 @@ def tracking(sites):
     )
 
 
-def speed():
-    def seconds(call, times):
-        return min(timeit.repeat(call, timer=time.process_time, number=times, repeat=5)) / times
-
-    training = partial(train, Recipe.of("auto", {}, "Asia/Taipei"), simulate(8760))
-    serve, table = partial(evaluate, training().artifact), simulate(100_000).readings
-    show(
-        ["Work", "CPU time"],
-        [
-            [
-                "Training on a year of hourly pairs, with validation",
-                f"{seconds(training, 1):.1f} s",
-            ],
-            ["One reading", f"{seconds(partial(serve, table[:1]), 500) * 1e6:.0f} µs"],
-            ["100,000 readings", f"{seconds(partial(serve, table), 5) * 1e3:.1f} ms"],
-        ],
-    )
-
-
 def main(folder):
     sites = {}
     for path in sorted(folder.glob("*.csv")):
@@ -166,7 +143,6 @@ def main(folder):
     per_site(sites)
     per_period(sites)
     tracking(sites)
-    speed()
 
 
 if __name__ == "__main__":
