@@ -1,6 +1,7 @@
 """This process's connections to the database."""
 
 import select
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import cast
@@ -43,7 +44,8 @@ def connect(url: str) -> Engine:
     target = conninfo(url)
 
     def open_connection() -> psycopg.Connection:
-        connection = psycopg.connect(target, autocommit=True)
+        # Only ingest prepares statements. A plan kept from when a table was small can cost dearly.
+        connection = psycopg.connect(target, autocommit=True, prepare_threshold=sys.maxsize)
         connection.execute(_SESSION)
         connection.autocommit = False
         return connection

@@ -48,7 +48,7 @@ def _copy(db: psycopg.Connection, rows: Stored, held_revision: int) -> bool:
 def _insert(db: psycopg.Connection, rows: Stored, held_revision: int) -> bool | list[bool]:
     named = rows.columns()
     parameters = held_revision, *map(columns.array, named.values()), len(rows)
-    ((held, some),) = db.execute(_statement(tuple(named)), parameters).fetchall()
+    ((held, some),) = db.execute(_statement(tuple(named)), parameters, prepare=True).fetchall()
     if not held:
         raise revision.Stale
     if not some:

@@ -29,7 +29,7 @@ def current(db: Connection) -> int:
 def check(number: int) -> None:
     """For work that stores nothing."""
     with driver() as db:
-        if db.execute("SELECT number FROM revision").fetchone() != (number,):
+        if db.execute("SELECT number FROM revision", prepare=True).fetchone() != (number,):
             raise Stale
 
 
