@@ -8,7 +8,6 @@ from starlette.types import ASGIApp
 from app import __version__
 from app.api import examples, problems
 from app.api.bodies import Budgeted
-from app.api.conventions import MAX_JSON_BYTES
 from app.api.express import Express
 from app.api.observation import Observed
 from app.api.routes import (
@@ -38,6 +37,7 @@ from app.api.routes import (
     series,
     stations,
 )
+from app.formats.limits import JSON_BYTES
 from app.settings import Settings
 
 # In the order in which the docs page shows them
@@ -57,7 +57,7 @@ def build_api() -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,  # behind a proxy it would send a key on to plain HTTP
         swagger_ui_parameters={"validatorUrl": None},
-        max_body_size=MAX_JSON_BYTES,
+        max_body_size=JSON_BYTES,
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     problems.install(api)

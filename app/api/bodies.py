@@ -8,9 +8,9 @@ from fastapi import Request
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.api.conventions import MAX_JSON_BYTES
 from app.api.problems import too_large
 from app.errors import Invalid, Overloaded
+from app.formats.limits import JSON_BYTES
 
 # Bytes of the bodies of all unanswered requests. Parsed, they take about twenty times as much.
 BUDGET = 48 * 2**20
@@ -48,7 +48,7 @@ async def read_body(request: Request) -> bytes:
     if not body.startswith(b"\x1f\x8b"):
         return bytes(body)
     try:
-        unpacked = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_JSON_BYTES + 1)
+        unpacked = gzip.GzipFile(fileobj=io.BytesIO(body)).read(JSON_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise Invalid(f"The gzipped body is damaged: {error}.") from None
     _hold(request, len(unpacked))
@@ -57,8 +57,8 @@ async def read_body(request: Request) -> bytes:
 
 def _hold(request: Request, size: int) -> None:
     global _in_use
-    if size > MAX_JSON_BYTES:
-        raise too_large(MAX_JSON_BYTES)
+    if size > JSON_BYTES:
+        raise too_large(JSON_BYTES)
     if size > _SMALL:
         held = request.scope[_HELD]
         _in_use, held[0] = _in_use + size - held[0], size

@@ -15,7 +15,6 @@ from app.formats.messages import ID_PATTERN
 from app.formats.options import with_plus
 from app.services.periods import Period
 
-MAX_JSON_BYTES = 32 * 2**20
 # Of a body that a model describes. Each fault in one takes a kilobyte to report.
 MAX_REQUEST_BYTES = 2**20
 MAX_PAGE = 100_000

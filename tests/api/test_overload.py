@@ -6,8 +6,8 @@ import pytest
 from sqlalchemy import text
 
 from app.api import bodies, lanes
-from app.api.conventions import MAX_JSON_BYTES
 from app.db.engine import transaction
+from app.formats.limits import JSON_BYTES
 from tests.client import ok, refusal
 
 
@@ -53,7 +53,7 @@ def test_a_reading_that_postgres_refuses_fails_no_other_in_its_group(admin):
 
 
 def test_bodies_past_the_limits_are_refused(admin):
-    huge = b" " * (MAX_JSON_BYTES + 1)
+    huge = b" " * (JSON_BYTES + 1)
     assert "32 MB" in refusal(admin.post("/v1/readings", content=huge), 413)
     assert "32 MB" in refusal(admin.post("/v1/readings", content=gzip.compress(huge, 1)), 413)
     assert "100,000" in refusal(admin.post("/v1/readings", json=[0] * 100_001), 413)

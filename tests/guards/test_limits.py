@@ -8,11 +8,11 @@ import polars as pl
 import psutil
 import pytest
 
-from app.api.conventions import MAX_JSON_BYTES, MAX_REQUEST_BYTES
+from app.api.conventions import MAX_REQUEST_BYTES
 from app.api.routes.artifacts import ARTIFACT, FORM, STEP
 from app.calibration.artifact import MAX_FORMS, MAX_STEPS
 from app.formats import limits
-from app.formats.limits import MB
+from app.formats.limits import JSON_BYTES, MB
 from app.formats.messages import MAX_READINGS
 from app.formats.sensor_list import MAX_SENSORS
 from app.services.comparison import MAX_METHODS
@@ -40,7 +40,7 @@ def artifact(**form):
 
 # What is sent, where to, and words of its refusal
 CASES = {
-    "a long body": (lambda: b" " * (MAX_JSON_BYTES + 1), [READINGS, LINES, MODELS], "32 MB"),
+    "a long body": (lambda: b" " * (JSON_BYTES + 1), [READINGS, LINES, MODELS], "32 MB"),
     "a long request": (lambda: iter([b" " * MAX_REQUEST_BYTES, b"{}"]), [TRAININGS], "1 MB"),
     "a gzip bomb as a body": (lambda: gzipped(b"[", b" ", 3000), [READINGS, LINES], "32 MB"),
     "a gzip bomb": (lambda: gzipped(HEADER, ROW, 33), [CALIBRATE, DATASETS], "when unpacked"),
