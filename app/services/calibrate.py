@@ -54,8 +54,7 @@ def model_for(caller: Caller, station: str, version: int | None) -> Model:
     authorise(caller, station)
     with autocommit() as db:
         found = stations.get(db, station)
-    version = version or found.active_version
-    return Model(found, version, registry.artifact_of(found, version) if version else None)
+    return Model(found, *registry.chosen(found, version))
 
 
 def calibrate_upload(

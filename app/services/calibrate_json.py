@@ -71,8 +71,7 @@ def _calibrated(
     routing: Routing, station: str, version: int | None, rows: Sequence[object]
 ) -> list[tuple[dict[str, Any], Invalid | None]]:
     home = routing.station(station)
-    version = version or home.active_version
-    artifact = registry.artifact_of(home, version) if version else None
+    version, artifact = registry.chosen(home, version)
     messages = [Message.of(row) for row in rows]
     names = ["" if message.sensor is None else str(message.sensor) for message in messages]
     maps = routing.maps(home, set(names))

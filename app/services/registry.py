@@ -37,6 +37,12 @@ def artifact_of(station: Station, version: int) -> Artifact:
     return _artifact(station.number, station.id, version)
 
 
+def chosen(station: Station, version: int | None) -> tuple[int | None, Artifact | None]:
+    """This version, or else the active one, and its artifact. Both are None if there is neither."""
+    version = version or station.active_version
+    return version, artifact_of(station, version) if version else None
+
+
 @lru_cache(maxsize=2048)
 def _artifact(number: int, station: str, version: int) -> Artifact:
     """Cached, since a version never changes and no station's number is used twice."""
