@@ -22,6 +22,8 @@ from app.settings import Settings
 if TYPE_CHECKING:
     import uvicorn
 
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 
 def serve(settings: Settings, started: Callable[[], None] | None = None) -> None:
     """Runs until it is stopped. Other commands find it, unless `started` is to drive it."""
@@ -90,14 +92,14 @@ def address(settings: Settings) -> str:
 def prepare(settings: Settings) -> None:
     """Sets up the log, and makes the signals that stop a program unwind this one."""
     logs.configure(settings.log_level)
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for stop in _STOPS:
         if signal.getsignal(stop) is not signal.SIG_IGN or stop != signal.SIGHUP:  # as by nohup
             signal.signal(stop, _leave)
 
 
 def _leave(number: int, frame: object) -> None:
     """Unwinds through each `with`, and lets no further signal cut that short."""
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for stop in _STOPS:
         signal.signal(stop, signal.SIG_IGN)
     sys.exit(0)
 
