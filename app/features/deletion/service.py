@@ -35,9 +35,9 @@ def delete_readings(caller: Caller, sensor: str, period: Period, reason: str) ->
             raise Invalid("Deleting readings cannot be undone. Give `from`, `to` and a `reason`.")
         span = found.number, since.timestamp(), until.timestamp()
         sensors.require_reach(db, caller, sensor, since, until)
+        rejections.forget_deleted(db, found.id, since, until)
         _spare_from_undos(db, *span)
         rows = readings.delete_range(db, *span)
-        rejections.forget_deleted(db, found.id, since, until)
         sums.mark_deleted(db, *span)
         details = {"sensor": sensor, "from": since, "to": until, "rows": rows}
         audit.record(db, caller.actor, "readings.deleted", found.station, reason, **details)

@@ -20,10 +20,11 @@ def fast_clocks(sensors: Sequence[str]) -> Iterator[tuple[str, Finding]]:
     for sensor, seconds in ahead.items():
         unit, name = (HOUR, "hours") if seconds > 2 * HOUR else (60, "minutes")
         unit, name = (DAY, "days") if seconds > 2 * DAY else (unit, name)
+        mend = "delete the readings that lie ahead, which would block the true ones"
+        mend = "replay its rejected readings at their times of arrival" if seconds > DAY else mend
         said = (
             f"Its clock runs fast: a reading was stamped {seconds / unit:.0f} {name} after it"
-            " arrived. Check its clock and its time zone, and then delete the readings that lie"
-            " ahead, which would block the true ones."
+            f" arrived. Check its clock and its time zone, and then {mend}."
         )
         yield sensor, Finding(check="clock", verdict="check sensor", evidence=said)
 

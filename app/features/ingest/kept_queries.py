@@ -214,6 +214,12 @@ def _lock(db: Connection, actor: str) -> None:
     db.execute(select(func.pg_advisory_xact_lock(func.hashtext(f"kept for {actor}"))))
 
 
+def lock_replays(db: Connection, *, shared: bool) -> None:
+    """Keep a replay's batch and deletions, which share it, apart. Take it before any reading."""
+    lock = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
+    db.execute(select(lock(func.hashtext("replays"))))
+
+
 def set_verdicts(db: Connection, actor: str, verdicts: Mapping[int, Verdict]) -> None:
     """Give one sender's readings, by id, these verdicts."""
     _lock(db, actor)

@@ -7,7 +7,7 @@ whole, for `replay`.
 import logging
 import re
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -89,7 +89,10 @@ class Sender:
             for message, one in zip(messages, receipts, strict=True)
             if one.must_be_kept
             or (one.ignored and self._is_news(one.sensor, *one.ignored))
-            or (one.seconds_ahead > CLOCK_SLACK and self._is_news(one.sensor))
+            or (
+                one.seconds_ahead > CLOCK_SLACK  # it takes two stamps to show a fast clock
+                and (self._is_news(one.sensor, 1) or self._is_news(one.sensor, 2))
+            )
         ]
 
     def _is_news(self, *about: object) -> bool:
@@ -108,11 +111,10 @@ class Sender:
         or the sender would repeat readings that are stored.
         """
         notes, kept = self._notes_and_readings(answered)
-        ahead = {
-            one.sensor: one.seconds_ahead
-            for _, one in answered
-            if one.sensor and one.seconds_ahead > CLOCK_SLACK
-        }
+        ahead: defaultdict[str, dict[float, float]] = defaultdict(dict)
+        for _, one in answered:
+            if one.sensor and one.seconds_ahead > CLOCK_SLACK:
+                ahead[one.sensor][one.arrived + one.seconds_ahead] = one.arrived
         try:
             with transaction() as db:
                 if kept:
@@ -238,8 +240,10 @@ def list_kept(
 def forget_deleted(db: Connection, sensor: str, since: datetime, until: datetime) -> None:
     """Drop the whole copies of readings that are being deleted, or a replay would bring them back.
 
-    Those that were not stored, such as conflicts, stay.
+    Those that were not stored, such as conflicts, stay. It waits for a batch that is being
+    replayed, so call it before deleting, and while holding no other lock.
     """
+    kept_queries.lock_replays(db, shared=True)
     rejection_queries.remove_settled(db, kept_queries.remove_stored(db, sensor, since, until))
 
 

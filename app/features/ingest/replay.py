@@ -90,6 +90,7 @@ def run(attempt: Attempt) -> None:
     while True:
         # The job's row stays locked while a batch is stored, so none is once it is cancelled.
         with attempt.transaction() as db:
+            kept_queries.lock_replays(db, shared=False)
             batch = kept_queries.list_page(
                 db, Paging(BATCH, cursor), request.choice(), newest_first=request.at_arrival
             )

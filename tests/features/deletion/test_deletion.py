@@ -1,8 +1,13 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from app.core.caller import SYSTEM
 from app.core.periods import Period
+from app.database.engine import transaction
 from app.features.deletion.service import delete_readings
+from app.features.ingest import replay
 from app.features.readings import service as readings
 from tests.client import ok, refusal
 
@@ -56,6 +61,31 @@ def test_a_replay_does_not_bring_deleted_readings_back(admin):
     job = admin.finish(admin.post("/v1/rejections/replays", json={}))
     assert [row["pm2_5"] for row in admin.readings("s1")] == [10, 40, 10, 10, 10]
     assert job["result"]["still_kept"] == 2  # both of the time that was not deleted
+
+
+def test_a_batch_that_was_read_before_a_deletion_is_not_stored_after_it(admin, monkeypatch):
+    def someone_waits():
+        with transaction() as db:
+            return db.exec_driver_sql(
+                "SELECT count(*) FROM pg_stat_activity"
+                " WHERE datname = current_database() AND wait_event_type = 'Lock'"
+            ).scalar()
+
+    def delete_and_ingest(deliveries):
+        period = Period.model_validate({"from": START, "to": START + 1})
+        deletions.append(pool.submit(delete_readings, SYSTEM, "s1", period, "A fast clock"))
+        while not (deletions[0].done() or someone_waits()):
+            time.sleep(0.01)
+        return ingest(deliveries)
+
+    ok(admin.post("/v1/readings", json={"sensor": "s1", "time": START, "pm2_5": 10, "dust": 1}))
+    ingest, deletions = replay.ingest, []
+    monkeypatch.setattr(replay, "ingest", delete_and_ingest)
+    with ThreadPoolExecutor() as pool:
+        job = admin.finish(admin.post("/v1/rejections/replays", json={}))
+    assert (job["status"], deletions[0].result().rows) == ("succeeded", 1)
+    assert len(admin.readings("s1")) == 5
+    assert ok(admin.get("/v1/rejections/readings"))["items"] == []
 
 
 def test_a_resent_reading_whose_twin_is_deleted_meanwhile_is_stored(admin, monkeypatch):

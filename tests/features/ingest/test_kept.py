@@ -1,6 +1,7 @@
 """Each reading that gets 2xx is stored or kept whole, and can be replayed."""
 
 import json
+import re
 import time
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -324,12 +325,28 @@ def test_an_uplink_without_pm_is_no_failure_and_a_test_is_not_stored(admin, gate
     assert ok(admin.get("/v1/sensors"))["items"] == []
 
 
-@pytest.mark.parametrize(("ahead", "said"), [(60, ""), (3600, "60 minutes"), (3 * 86400, "3 days")])
-def test_a_fast_clock_is_a_finding(admin, gateway, ahead, said):
+@pytest.mark.parametrize("at_once", [True, False])
+@pytest.mark.parametrize(
+    ("ahead", "said"), [(60, ""), (3600, "60 minutes .* delete"), (3 * 86400, "3 days .* replay")]
+)
+def test_a_fast_clock_is_a_finding(admin, gateway, monkeypatch, ahead, said, at_once):
+    monkeypatch.setattr(rejections, "_quiet_until", {})
     mend(admin)
-    ok(post(gateway, [{"sensor": "s1", "time": time.time() + ahead, "pm2_5": 1}]))
+    sent = [{"sensor": "s1", "time": time.time() + ahead + n, "pm2_5": 1} for n in (0, 1)]
+    for body in [sent] if at_once else sent:
+        post(gateway, body)
+    post(gateway, {"sensor": "s1", "time": "2099-01-01", "pm2_5": 1})
     found = findings(admin, "sensors/s1", "clock")
-    assert [said in one for one in found] == ([True] if said else [])
+    assert [bool(re.search(said, one)) for one in found] == ([True] if said else [])
+
+
+def test_garbled_stamps_among_sound_ones_are_no_fast_clock(admin, gateway, monkeypatch):
+    monkeypatch.setattr(rejections, "_quiet_until", {})
+    mend(admin)
+    for stamp in (None, "2099-01-01", "2099-01-01", None, "2085-06-01", time.time() + 3600):
+        post(gateway, {"sensor": "s1", "time": stamp, "pm2_5": 1})
+        assert findings(admin, "sensors/s1", "clock") == []
+    assert (len(admin.readings("s1")), len(kept(admin))) == (3, 3)
 
 
 @pytest.mark.parametrize(
