@@ -31,9 +31,9 @@ _REPEATABLE_POSTS = ("/calibrate", "/preview", "/datasets")
 
 class Connection:
     def __init__(self, url: str, key: str) -> None:
-        if not re.fullmatch("[ -~]+", key := key.strip()):
-            raise Unauthenticated("The key is empty, or holds characters that no key has.")
-        host = ""
+        if not re.fullmatch("[ -~]+", key := (key or "").strip()):
+            raise Unauthenticated("The key is missing, or holds characters that no key has.")
+        host, url = "", url or ""
         with suppress(httpx.InvalidURL):
             host = httpx.URL(url).host if url.lower().startswith(("http://", "https://")) else ""
         if not host:

@@ -106,8 +106,11 @@ def test_refusals_are_typed(client, admin, address, pairs):
         pmcal.Client(address, "wrong").model("puli")
     with pytest.raises(pmcal.Forbidden):
         pmcal.Client(address, admin.with_key("read").key).set_station("puli")
-    with pytest.raises(pmcal.Invalid, match="no address"):
-        pmcal.Client("localhost:8000", admin.key)
+    with pytest.raises(pmcal.Unauthenticated, match="key is missing"):
+        pmcal.Client(address, None)
+    for wrong in ("localhost:8000", None):
+        with pytest.raises(pmcal.Invalid, match="no address"):
+            pmcal.Client(wrong, admin.key)
     with pytest.raises(pmcal.Invalid, match="no path"):
         client.request("GET", f"{address}/v1/stations")
 
