@@ -90,7 +90,7 @@ def retrain(
     if json:
         output.as_json([client.job(job["id"]) for job in jobs])
     elif not jobs:
-        output.say("There are no stations yet.")
+        output.say("No station has sensors yet.")
     raise typer.Exit(min(codes - {0}, default=0))
 
 

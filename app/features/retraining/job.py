@@ -61,7 +61,10 @@ class RetrainingRequest(Period, Answers):
 
 
 def submit(caller: Caller, station: str | None, request: RetrainingRequest) -> list[Job]:
-    """Queue and return a job for this station, or if None for each that the caller is admin of."""
+    """Queue and return a job for this station, or if None for each that the caller is admin of.
+
+    The latter passes over those that have never had a sensor, and only hold a monitor's feed.
+    """
     only = caller.station_filter(station, "admin")
     with transaction() as db:
         everyone = Paging(limit=2**31)
@@ -73,6 +76,7 @@ def submit(caller: Caller, station: str | None, request: RetrainingRequest) -> l
         return [
             jobs.submit(db, caller.actor, "retraining", one.id, _with_defaults(db, one, request))
             for one in found
+            if station or sensors.ever_at_station(db, one.id)
         ]
 
 

@@ -63,5 +63,5 @@ def retrain(caller: Keyed, station: PathId, request: RetrainingRequest | None = 
 
 @router.post("/v1/retrainings", status_code=202, openapi_extra=example(JOBS, YEAR, 202))
 def retrain_all(caller: Keyed, request: RetrainingRequest | None = None) -> Page[Job]:
-    """The same for every station that the key reaches: a job for each."""
+    """The same for every station that the key reaches and that has had a sensor: a job for each."""
     return Page(items=job.submit(caller, None, request or RetrainingRequest()), next=None)

@@ -138,7 +138,9 @@ def test_a_clock_that_is_off_stops_a_run_until_the_schedule_shifts_it(admin, at)
 
 
 def test_one_request_retrains_every_station_within_reach(admin, at):
+    admin.station("only-a-monitor")
     admin.station("other")
+    ok(admin.put("/v1/sensors/b1", json={"station": "other"}))
     collocate(admin)
     send(admin, simulate(24 * 20))
     own = ok(admin.with_key("admin", "other").post("/v1/retrainings"))["items"]
