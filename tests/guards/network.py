@@ -123,6 +123,8 @@ class Network:
             return ok(admin.post(path, json=body))["id"]
 
         spoilt = {"from": "2024-01-02T00:00Z", "to": "2024-01-02T02:00Z", "reason": "A spider"}
+        made(f"/v1/sensors/{SENSOR}/invalid-periods", **spoilt)
+        unended = {"from": "2099-01-01T00:00Z", "reason": "A wasp"}
         self._names = {
             "stations": STATION,
             "sensors": SENSOR,
@@ -134,7 +136,7 @@ class Network:
             "datasets": spare,
             "keys": made("/v1/keys", role="read", station=STATION),
             "collocations": made(f"{at}/collocations", sensor=SENSOR),
-            "invalid-periods": made(f"/v1/sensors/{SENSOR}/invalid-periods", **spoilt),
+            "invalid-periods": made(f"/v1/sensors/{SENSOR}/invalid-periods", **unended),
             "jobs": made(f"{at}/trainings", datasets=[self.dataset], method="quadratic"),
         }
         self._recalibration = recalibration["id"]
@@ -151,6 +153,10 @@ class Network:
             body = body | {"datasets": [self.dataset]}
         if route.path == "/v1/sensors/retirements":  # the example is a dry run, and matches more
             body = body | {"prefix": "g7-old", "dry_run": False}
+        if route.path == "/v1/retrainings":  # or it repeats the station's own, which is queued
+            body = body | {"method": "linear"}
+        if route.method == "PUT" and "/invalid-periods/" in route.path:
+            body = {"to": "2099-01-02T00:00Z"}
         query = {
             "DELETE /v1/sensors/{sensor}/readings": {"from": 0, "to": 1, "reason": "A fast clock"},
             "GET /v1/readings": {"station": STATION},

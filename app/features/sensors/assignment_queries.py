@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
+from typing import Any
 
 from sqlalchemy import Column, Connection, ForeignKey, Table, Text, any_, func, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY
@@ -77,6 +78,27 @@ def for_sensor(db: Connection, sensor: str) -> list[Assignment]:
 def lock(db: Connection) -> None:
     """Keep others from changing assignments or aliases until the commit. Ingest is not held up."""
     db.execute(select(func.pg_advisory_xact_lock(func.hashtext("sensors' histories"))))
+
+
+def end_collocations(
+    db: Connection, sensor: str, station: str, at: datetime, were: datetime | None
+) -> list[dict[str, Any]]:
+    """End the sensor's collocations at a station that end at `were`, or are open if that is None.
+
+    One that began after `at` ends now, and none reaches into the next. Returns what was changed.
+    """
+    changed = db.exec_driver_sql(
+        """UPDATE collocations mark SET "end" = least(
+            CASE WHEN coalesce(start, 'epoch') < %(at)s THEN %(at)s ELSE now() END,
+            (SELECT min(start) FROM collocations
+                WHERE sensor = mark.sensor AND station = mark.station AND start >= mark."end"))
+        WHERE sensor = %(sensor)s AND station = %(station)s AND coalesce(start, 'epoch') < now()
+            AND "end" IS NOT DISTINCT FROM %(were)s
+        RETURNING id AS collocation, sensor, monitor, "end" AS "to", start AS "from"
+        """,
+        {"sensor": sensor, "station": station, "at": at, "were": were},
+    )
+    return [dict(row) for row in changed.mappings()]
 
 
 def assign(

@@ -1,8 +1,8 @@
-"""Routes that mark a sensor's period as invalid, list such periods and lift them."""
+"""Routes that mark a sensor's period as invalid, and list, end and lift such periods."""
 
 from app.database.paging import Page
 from app.features.sensors import invalid_periods
-from app.features.sensors.invalid_periods import MarkRequest
+from app.features.sensors.invalid_periods import EndRequest, MarkRequest
 from app.features.sensors.service import InvalidPeriod
 from app.web.auth import Keyed
 from app.web.routing import Paged, PathId, PathNumber, example, listing, resource
@@ -23,6 +23,14 @@ def mark_invalid_period(caller: Keyed, sensor: PathId, request: MarkRequest) -> 
 @router.get(PATH, openapi_extra=listing(PERIOD))
 def list_invalid_periods(caller: Keyed, sensor: PathId, paging: Paged) -> Page[InvalidPeriod]:
     return invalid_periods.list_periods(caller, sensor, paging)
+
+
+@router.put(PATH + "/{period}", openapi_extra=example(PERIOD, {"to": ASKED["to"]}))
+def end_invalid_period(
+    caller: Keyed, sensor: PathId, period: PathNumber, request: EndRequest | None = None
+) -> InvalidPeriod:
+    """Ends a period that goes on. Readings from `to` on count again."""
+    return invalid_periods.end(caller, sensor, period, request.to if request else None)
 
 
 @router.delete(PATH + "/{period}", openapi_extra=example(PERIOD))

@@ -5,9 +5,9 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from app.core.caller import Caller
-from app.core.errors import Conflict, Invalid
+from app.core.errors import Conflict, Invalid, NotFound
 from app.core.periods import Period, When
-from app.core.schemas import Label
+from app.core.schemas import Label, Request
 from app.core.times import now
 from app.database.engine import transaction
 from app.database.paging import Page, Paging
@@ -21,6 +21,10 @@ class MarkRequest(Period):
     start: When = Field(alias="from", description="Inclusive.")
     end: When | None = Field(None, alias="to", description="Exclusive. Without it, it goes on.")
     reason: Annotated[Label, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class EndRequest(Request):
+    to: When | None = Field(None, description="Exclusive. The default is now.")
 
 
 def mark(caller: Caller, sensor: str, request: MarkRequest) -> InvalidPeriod:
@@ -38,18 +42,25 @@ def mark(caller: Caller, sensor: str, request: MarkRequest) -> InvalidPeriod:
     return made
 
 
-def end(caller: Caller, sensor: str, number: int, at: str | None) -> InvalidPeriod:
-    """End a period that goes on, at a time on the station's clock or else now, and return it."""
+def end(caller: Caller, sensor: str, number: int, at: When | None) -> InvalidPeriod:
+    """End a period that goes on, at a time on the station's clock or else now, and return it.
+
+    Repeating a request returns the same one. Raises `Conflict` if it has another end already.
+    """
     with transaction() as db:
         station = service.get_authorised(db, caller, sensor, "admin", lock=True).station
         marks = invalid_period_queries.invalid_periods_of(db, [sensor])
-        if not (held := next((x for x in marks if x.id == number and not x.until), None)):
-            raise Conflict(f"The invalid period {number} has been ended or lifted already.")
+        if not (held := next((x for x in marks if x.id == number), None)):
+            raise NotFound(f"Sensor {sensor!r} has no invalid period {number}.")
+        service.require_reach(db, caller, sensor, held.since, held.until)
         timezone = stations.load(db, station).timezone if station else None
-        until = Period.model_validate({"to": at}).ends(timezone)[1] or now()
+        until = Period.model_validate({"to": at}).ends(timezone)[1] or held.until or now()
+        if until == held.until:
+            return held
+        if held.until:
+            raise Conflict(f"The invalid period {number} has another end. Lift it and mark anew.")
         if until <= held.since:
             raise Invalid("The period must end after it begins.")
-        service.require_reach(db, caller, sensor, held.since, None)
         ended = invalid_period_queries.end(db, number, until)
         audit.record(db, caller.actor, "period.ended", station, None, **_about(ended))
     return ended

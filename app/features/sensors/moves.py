@@ -11,6 +11,7 @@ from app.core.errors import Conflict, Forbidden
 from app.core.time_zones import LAST_TIME
 from app.core.times import now
 from app.database.engine import transaction
+from app.features.audit import service as audit
 from app.features.sensors import assignment_queries, queries
 from app.features.sensors.assignment_queries import ALWAYS, Assignment, joined
 from app.features.sensors.queries import Sensor
@@ -61,6 +62,7 @@ def record_move(
 ) -> tuple[datetime | None, datetime]:
     """Record that the sensor has had this station since that time, whatever was on record.
 
+    An open collocation at the station that it left ends then, and follows a corrected date.
     Returns its new `station_since`, and the time from which readings may have changed station.
     """
     present = sensor.station_since or ALWAYS
@@ -68,9 +70,14 @@ def record_move(
         since = now() if sensor.station and _has_measured(db, sensor, present) else present
     changed_from = min(since, present) if station == sensor.station else since
     require_reach(db, caller, sensor.id, changed_from, None)
+    *past, _ = joined(assignment_queries.for_sensor(db, sensor.id), "station")
+    before = past[-1].station if past else None
+    left, ended = (before, present) if station == sensor.station else (sensor.station, None)
+    if left:
+        for mark in assignment_queries.end_collocations(db, sensor.id, left, since, ended):
+            audit.record(db, caller.actor, "collocation.changed", left, **mark)
     if station == sensor.station and since > present:
-        *past, _ = joined(assignment_queries.for_sensor(db, sensor.id), "station")
-        if before := past[-1].station if past else None:
+        if before:
             caller.require_role_at(before, "admin")
         elif not past and _has_measured(db, sensor, ALWAYS, since):
             raise Conflict(

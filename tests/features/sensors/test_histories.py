@@ -352,3 +352,41 @@ def test_a_stations_key_sees_only_the_invalid_periods_that_touch_its_time(admin)
     assert [x["reason"] for x in ok(admin.with_key("read", "new").get(path))["items"]] == [
         "going on"
     ]
+
+
+def collocation_ends(admin):
+    return [x["to"] for x in ok(admin.get("/v1/stations/old/collocations"))["items"]]
+
+
+def test_a_move_ends_the_open_collocation_and_a_corrected_date_corrects_it(admin):
+    collocate(admin, "s1", "old", to="2024-01-01T00:00:00Z")
+    collocate(admin, "s1", "old", **{"from": "2024-02-01"})
+    collocate(admin, "s2", "old")
+    for date in (JUNE, "2024-07-01T00:00:00Z", "2024-05-01T00:00:00Z"):
+        ok(put(admin, station="new", station_since=date))
+        assert collocation_ends(admin) == ["2024-01-01T00:00:00Z", date, None]
+    ok(put(admin, station="old", station_since="2024-09-01"))  # back, but not beside the monitor
+    assert collocation_ends(admin)[1] == date
+    events = ok(admin.get("/v1/events?action=collocation.changed"))["items"]
+    assert [x["details"]["to"] for x in events][::2] == [date, JUNE]
+
+
+def test_a_collocation_that_began_after_the_move_ends_now(admin):
+    collocate(admin, "s1", "old", **{"from": "2024-07-01"})
+    ok(put(admin, station="new", station_since=JUNE))
+    assert collocation_ends(admin)[0] > "2024-07-02"
+
+
+def test_an_open_invalid_period_is_ended_once(admin):
+    for day in ("2024-05-02", "2024-07-01"):
+        ok(send(admin, day))
+    marks, asked = "/v1/sensors/s1/invalid-periods", {"from": "2024-05-01", "reason": "Wasps"}
+    path = f"{marks}/{ok(admin.post(marks, json=asked))['id']}"
+    assert "after it begins" in refusal(admin.put(path, json={"to": "2024-04-01"}), 422)
+    ended = ok(admin.put(path, json={"to": JUNE}))
+    assert ended["to"] == JUNE
+    assert [row["invalid"] for row in admin.readings("s1")] == ["Wasps", None]
+    assert ok(admin.put(path, json={"to": JUNE})) == ok(admin.put(path)) == ended
+    refusal(admin.put(path, json={"to": "2024-08-01"}), 409)
+    refusal(admin.put(f"{marks}/999"), 404)
+    assert ok(admin.put(f"{marks}/{ok(admin.post(marks, json=asked))['id']}"))["to"] > JUNE
