@@ -98,16 +98,19 @@ def hours(sums: pl.DataFrame) -> pl.DataFrame:
     judged = summed | cs.ends_with("_version", "flags", "quarters")
     whole = cs.ends_with("_count", "flags", "quarters", "sent")
     merged = (
-        sums.lazy()
+        sums.rename({"hour": "time"})
         .with_columns(whole.cast(pl.Int64))
         .with_columns(
             pl.when("valid").then(judged).name.keep(), count=pl.col("sent") * pl.col("valid")
         )
-        .group_by("series", time="hour")
-        .agg(*_MERGED, summed.sum(), pl.min("first"), pl.max("last"))
         .sort("series", "time")
-        .collect()
     )
+    totals = *_MERGED, summed.sum(), pl.min("first"), pl.max("last")
+    if ((merged["series"].diff() == 0) & (merged["time"].diff() == 0)).any():
+        merged = merged.group_by("series", "time", maintain_order=True).agg(totals)
+    else:  # as a rule each hour is one row already, and grouping takes the longest
+        kept = (total.meta.pop()[0] for total in totals)
+        merged = merged.select("series", "time", *kept).with_columns(summed.fill_null(0))
     valued, quarters = merged["value_count"], merged["quarters"].bitwise_count_ones().fill_null(0)
     share = hour_completeness(merged, valued.to_numpy(), quarters.to_numpy())
 

@@ -204,20 +204,17 @@ def extents(db: Connection, sensor: Ints, start: Floats, end: Floats) -> tuple[F
     return found["min"][order], found["max"][order]
 
 
-def last_readings(db: Connection, sensor: Ints, before: float) -> tuple[Readings, Results, Floats]:
-    """Each sensor's last reading before this time, its results and its version.
-
-    They are NaN if it has none since it came to its present station.
-    """
+def last_readings(
+    db: Connection, sensor: Ints, since: Floats, before: float
+) -> tuple[Readings, Results, Floats]:
+    """Each sensor's last reading from its `since` to `before`, its results and version, or NaN."""
     selected = {name: name for name in ("position", "value", "low", "high", "version", *CHANNELS)}
     selected |= {"time": "date_part('epoch', time)", "flags": "coalesce(flags, 0)"}
-    rest = f"""FROM {bulk_io.unnest(("position", "number"))} LEFT JOIN LATERAL (
+    rest = f"""FROM {bulk_io.unnest(("position", "number", "since"))} LEFT JOIN LATERAL (
         SELECT * FROM readings WHERE sensor = number::int AND time < to_timestamp(%s)
-        AND time >= (
-            SELECT coalesce(station_since, 'epoch') FROM sensors WHERE number = sent.number::int
-        ) ORDER BY time DESC LIMIT 1
-    ) AS last ON true"""
-    asked = map(bulk_io.array, (np.arange(len(sensor)), sensor))
+        ORDER BY time DESC LIMIT 1
+    ) AS last ON time >= to_timestamp(since)"""
+    asked = map(bulk_io.array, (np.arange(len(sensor)), sensor, since))
     found = bulk_io.fetch(db, selected, rest, *asked, before)
     order = found["position"].argsort()
     last = {name: values[order] for name, values in found.items()}

@@ -1,6 +1,7 @@
 """Each sensor's last reading, with its current NowCast, US AQI and its station's index."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from time import time
 
 import numpy as np
@@ -8,17 +9,17 @@ import polars as pl
 
 from app.calibration.aqi import INDICES, US
 from app.core.caller import Caller
-from app.core.index_names import IndexName
-from app.core.readings import Floats
+from app.core.readings import Floats, Readings
+from app.core.results import Results
 from app.core.time_zones import HOUR, interval_edges
 from app.database.engine import transaction
 from app.database.paging import Paging
 from app.features.readings import service as readings_service
 from app.features.sensors import service as sensors
 from app.features.sensors.service import Sensor
-from app.features.series import means, sources, verdict_queries
+from app.features.series import latest_queries, means, sources
 from app.features.series.service import stored_frame
-from app.features.series.sources import SeriesSource, SeriesWindow
+from app.features.series.sources import SensorPeriod, SeriesSource, SeriesWindow
 from app.features.stations import service as stations
 from app.features.sums import service as sums
 from app.formats.output.export import in_order
@@ -26,10 +27,6 @@ from app.formats.output.export import in_order
 # Seconds that a sensor's clock may run fast. A reading from further ahead waits for its time.
 CLOCK_AHEAD = 600
 _SENSORS = 2000  # in each piece of a file
-
-_DESCRIPTION = dict.fromkeys(("name", "station", "place"), pl.String) | dict.fromkeys(
-    ("latitude", "longitude"), pl.Float64
-)
 
 
 def list_latest(
@@ -43,8 +40,12 @@ def list_latest(
         with transaction() as db:
             listed = sources.get_authorised(db, caller, ids)
         return rows(listed), None
-    page = sensors.list_sensors(caller, paging, station)
-    return rows(page.items), page.next
+    station = caller.station_filter(station, "read")
+    with transaction() as db:
+        if station:
+            stations.load(db, station)
+        described, following = latest_queries.in_use(db, station, paging)
+    return _with_values(described), following
 
 
 def frames(caller: Caller, station: str | None, ids: Sequence[str]) -> Iterator[pl.DataFrame]:
@@ -62,42 +63,64 @@ def rows(found: Sequence[Sensor]) -> pl.DataFrame:
 
     The caller has authorised the sensors. Values in an invalid period are null.
     """
-    now = time()
-    numbers = np.array([sensor.number for sensor in found], np.int64)
     with transaction() as db:
-        chosen = sources.of_sensors(db, found)
-        indices = stations.indices(db)
-        verdicts = verdict_queries.verdicts(db, [sensor.id for sensor in found])
-        readings, results, version = readings_service.last_readings(db, numbers, now + CLOCK_AHEAD)
-    invalid = [
-        source.invalid_at(at) for source, at in zip(chosen, readings.time.tolist(), strict=True)
-    ]
-    marked = np.array([reason is not None for reason in invalid], np.bool_)
-    results.value[marked] = results.low[marked] = results.high[marked] = np.nan
-    # A sensor that is marked invalid now gets no NowCast, even from earlier, valid hours.
-    trusted = np.array([source.invalid_at(now) is None for source in chosen], np.bool_)
-    names = [indices.get(sensor.station, "us") for sensor in found]
-    hours = _last_hours(chosen, now, max([US.hours, *(INDICES[x].hours for x in set(names))]))
-    hours[~trusted] = np.nan
-    us = _index_columns(["us"] * len(found), hours)
+        described = latest_queries.listed(db, [sensor.id for sensor in found])
+    return _with_values(described)
+
+
+def _with_values(described: pl.DataFrame) -> pl.DataFrame:
+    now = time()
+    indices = [US, *(INDICES[name] for name in described["index"].unique())]
+    with ThreadPoolExecutor(1) as beside:  # both wait mostly for the database
+        last = beside.submit(_last_readings, described, now + CLOCK_AHEAD)
+        chosen = _sources(described)
+        hours = _last_hours(chosen, now, max(index.hours for index in indices))
+        readings, results, version = last.result()
+    invalid: list[str | None] = [None] * len(chosen)
+    for row in described["marked"].arg_true():
+        if (reason := chosen[row].invalid_at(readings.time[row])) is not None:
+            invalid[row] = reason
+            results.value[row] = results.low[row] = results.high[row] = np.nan
+        # A sensor that is marked invalid now gets no NowCast, even from earlier, valid hours.
+        if chosen[row].invalid_at(now) is not None:
+            hours[row] = np.nan
+    us = _index_columns(pl.repeat("us", len(chosen), dtype=pl.String, eager=True), hours)
     frame = stored_frame(readings, results, version).with_columns(
-        pl.Series("sensor", [sensor.id for sensor in found], pl.String),
+        described["sensor"],
         pl.Series("invalid", invalid, pl.String),
         pl.Series("age_seconds", (now - readings.time).clip(0), nan_to_null=True).cast(pl.Int64),
         *us.select(nowcast="index_concentration", aqi="index_value", category="index_category"),
-        *(pl.Series(k, [getattr(one, k) for one in found], to) for k, to in _DESCRIPTION.items()),
-        *_index_columns(names, hours),
-        pl.Series("health", [verdicts.get(sensor.id) for sensor in found], pl.String),
+        *described.select("name", "station", "place", "latitude", "longitude"),
+        *_index_columns(described["index"], hours),
+        described["health"],
     )
     return frame.select(in_order(frame.columns))
 
 
-def _index_columns(names: Sequence[IndexName], hours: Floats) -> pl.DataFrame:
+def _last_readings(described: pl.DataFrame, before: float) -> tuple[Readings, Results, Floats]:
+    number, since = described["number"].to_numpy(), described["since"].to_numpy()
+    with transaction() as db:
+        return readings_service.last_readings(db, number, since, before)
+
+
+def _sources(described: pl.DataFrame) -> list[SeriesSource]:
+    """Only a sensor that has moved, or has an invalid period, has more than one period."""
+    by_name = {}
+    if ids := described.filter(pl.col("marked") | (pl.col("since") > 0))["sensor"].to_list():
+        with transaction() as db:
+            by_name = {one.name: one for one in sources.of_sensors(db, sensors.get_many(db, ids))}
+    return [
+        by_name.get(sensor) or SeriesSource(sensor, timezone, (SensorPeriod(sensor, number),))
+        for sensor, number, timezone in described.select("sensor", "number", "timezone").rows()
+    ]
+
+
+def _index_columns(names: pl.Series, hours: Floats) -> pl.DataFrame:
     """Work out the named index for each row of hourly means."""
     mean, value = np.full((2, len(names)), np.nan)
     category, colour = np.full((2, len(names)), None, object)
-    for name in set(names):
-        index, own = INDICES[name], np.array(names) == name
+    for name in names.unique():
+        index, own = INDICES[name], (names == name).to_numpy()
         mean[own] = index.mean(hours[own])
         value[own] = index.value(mean[own])
         bands = index.bands_of(value[own])
@@ -105,7 +128,7 @@ def _index_columns(names: Sequence[IndexName], hours: Floats) -> pl.DataFrame:
         colour[own] = [band and band.colour for band in bands]
     return pl.DataFrame(
         [
-            pl.Series("index", names, pl.String),
+            names.alias("index"),
             pl.Series("index_concentration", mean, nan_to_null=True),
             pl.Series("index_value", value, nan_to_null=True).cast(pl.Int64),
             pl.Series("index_category", category.tolist(), pl.String),

@@ -71,6 +71,6 @@ def occupied(wanted: Sequence[SeriesSource]) -> list[SeriesSource]:
     shrunk = []
     for source in wanted:
         extents = zip(source.periods, found, strict=False)  # takes one from `found` for each period
-        if kept := [replace(part, start=a, end=b + TICK) for part, (a, b) in extents if a <= b]:
-            shrunk.append(replace(source, periods=kept))
+        if kept := [part._replace(start=a, end=b + TICK) for part, (a, b) in extents if a <= b]:
+            shrunk.append(source._replace(periods=kept))
     return shrunk

@@ -5,7 +5,6 @@ Times are epoch seconds.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +19,7 @@ from app.features.sensors.service import Assignment, InvalidPeriod, Sensor
 from app.features.stations import service as stations
 
 
-@dataclass(frozen=True, slots=True)
-class SensorPeriod:
+class SensorPeriod(NamedTuple):
     """One sensor's readings from `start` to before `end`."""
 
     sensor: str
@@ -32,8 +30,7 @@ class SensorPeriod:
     station: str | None = None  # that the sensor had
 
 
-@dataclass(frozen=True, slots=True)
-class SeriesSource:
+class SeriesSource(NamedTuple):
     """What one series is read from: one sensor, or the sensors that held a place in turn."""
 
     name: str  # the sensor's, or the place's
@@ -53,7 +50,7 @@ class SeriesSource:
     def during(self, start: float, end: float) -> "SeriesSource":
         """Return the source with its periods clipped to this range."""
         periods = [
-            replace(period, start=max(period.start, start), end=min(period.end, end))
+            period._replace(start=max(period.start, start), end=min(period.end, end))
             for period in self.periods
             if max(period.start, start) < min(period.end, end)
         ]
@@ -149,11 +146,11 @@ def _split_by_validity(
         end = min(mark.until.timestamp() if mark.until else LAST_TIME, period.end)
         if start < end:
             if at < start:
-                yield replace(period, start=at, end=start)
-            yield replace(period, start=start, end=end, invalid=mark.reason)
+                yield period._replace(start=at, end=start)
+            yield period._replace(start=start, end=end, invalid=mark.reason)
             at = end
     if at < period.end:
-        yield period if at == period.start else replace(period, start=at)
+        yield period if at == period.start else period._replace(start=at)
 
 
 def periods_frame(wanted: Sequence[SeriesSource]) -> pl.DataFrame:
@@ -161,26 +158,15 @@ def periods_frame(wanted: Sequence[SeriesSource]) -> pl.DataFrame:
 
     `sensor` is the number, and `id` the name.
     """
-    rows = [
-        (
-            index,
-            period.number,
-            period.start,
-            period.end,
-            period.sensor,
-            period.invalid,
-            period.station,
-        )
-        for index, source in enumerate(wanted)
-        for period in source.periods
-    ]
-    numbers = dict.fromkeys(("sensor", "start", "end"), pl.Float64)
-    schema = {
-        "series": pl.Int64,
-        **numbers,
-        **dict.fromkeys(("id", "invalid", "station"), pl.String),
-    }
-    return pl.DataFrame(rows, schema, orient="row")
+    periods = [period for source in wanted for period in source.periods]
+    schema = dict.fromkeys(("id", "sensor", "start", "end", "invalid", "station"), pl.String)
+    frame = pl.DataFrame(
+        list(zip(*periods, strict=True)),
+        schema | dict.fromkeys(("sensor", "start", "end"), pl.Float64),
+        orient="col",
+    )
+    counts = np.array([len(source.periods) for source in wanted], np.int64)
+    return frame.with_columns(series=np.arange(len(wanted)).repeat(counts))
 
 
 def hour_parts(hours: Sequence[SeriesWindow]) -> pl.DataFrame:
@@ -190,10 +176,11 @@ def hour_parts(hours: Sequence[SeriesWindow]) -> pl.DataFrame:
     `sensor` (its number), `start` and `end`.
     """
     periods = periods_frame([window.source for window in hours])
-    edges = [hours[index].edges for index in periods["series"]]
-    period_index = np.repeat(np.arange(len(periods)), [len(x) - 1 for x in edges])
-    hour = pl.Series(np.concatenate([np.empty(0), *(x[:-1] for x in edges)]))
-    hour_end = pl.Series(np.concatenate([np.empty(0), *(x[1:] for x in edges)]))
+    edges = [hours[index].edges for index in periods["series"].to_list()]
+    counts = np.array([len(x) for x in edges], np.int64)
+    period_index = np.arange(len(periods)).repeat(counts - 1)
+    joined, ends = np.concatenate([np.empty(0), *edges]), counts.cumsum()
+    hour, hour_end = (pl.Series(np.delete(joined, at)) for at in (ends - 1, ends - counts))
     periods = periods.select("series", "sensor", "start", "end", valid=pl.col("invalid").is_null())
     return (
         periods[period_index]

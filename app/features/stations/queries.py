@@ -81,11 +81,6 @@ def load_by_number(db: Connection, number: int) -> Station:
     return Station.model_validate(db.execute(query).one())
 
 
-def indices(db: Connection) -> dict[str | None, IndexName]:
-    """Return each station's air quality index, by its id."""
-    return dict(db.execute(select(stations.c.id, stations.c["index"])).all())
-
-
 def timezones(db: Connection, stations: Collection[str | None]) -> dict[str | None, str]:
     """Return the time zone of each of these stations that exists, by its id."""
     query = "SELECT id, timezone FROM stations WHERE id = ANY(%s::text[])"

@@ -18,7 +18,6 @@ from app.features.stations.queries import (
     Station as Station,
     change as change,
     find as find,
-    indices as indices,
     list_page as list_page,
     load as load,
     load_by_number as load_by_number,

@@ -38,8 +38,7 @@ def of_parts(parts: pl.DataFrame, totals: Collection[str]) -> pl.DataFrame:
             parts, stored = parts.join(found[0], _HOUR, "anti"), stored.filter(~pl.col("sealed"))
 
         # A stored hour is of no use where the series cuts it, or follows another clock.
-        whole = parts.with_row_index("part").filter(pl.col("start") == pl.col("hour"))
-        part = stored.select(_PERIOD).join(whole, _PERIOD, "left", maintain_order="left")["part"]
+        part = _same_part(parts, stored)
         anew = _overlap(parts, pl.concat([stale, stored.select(_PERIOD).filter(part.is_null())]))
         fit = pl.Series(~anew).gather(part).fill_null(False)
         found.append(parts[part.filter(fit)].hstack(stored.drop(_PERIOD).filter(fit)))
@@ -47,6 +46,17 @@ def of_parts(parts: pl.DataFrame, totals: Collection[str]) -> pl.DataFrame:
             fresh = queries.of_readings(db, parts.filter(anew), totals)
             found.append(fresh.with_columns(sealed=False))
     return pl.concat(found, how="diagonal")
+
+
+def _same_part(parts: pl.DataFrame, hours: pl.DataFrame) -> pl.Series:
+    """For each stored hour, the row of the part that is that whole hour, or null."""
+    whole = parts.with_row_index("part").filter(pl.col("start") == pl.col("hour"))
+    keys = (
+        frame.select(*names, at=pl.Series(_on_one_axis(frame)[0]))
+        for frame, names in ((hours, ["end"]), (whole, ["end", "part"]))
+    )
+    pairs = next(keys).join(next(keys), "at", "left", maintain_order="left")
+    return pairs.select(pl.when(pl.col("end") == pl.col("end_right")).then("part")).to_series()
 
 
 def _place_sealed(parts: pl.DataFrame, sealed: pl.DataFrame) -> pl.DataFrame:
