@@ -2,8 +2,9 @@
 
 import os
 import re
+from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -80,7 +81,14 @@ def load(**options: object) -> Settings:
 
     Raises `Invalid`, naming the setting, if one is wrong.
     """
+    given = {name: value for name, value in options.items() if value is not None}
+    return _read(tuple(os.environ.items()), **given)
+
+
+@lru_cache(maxsize=1)
+def _read(environment: object, **options: Any) -> Settings:
+    """Reading takes milliseconds, so it is repeated only if `environment` or an option differs."""
     try:
-        return Settings(**{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
+        return Settings(**options)
     except ValidationError as error:
         raise Invalid.because(error, "A PMCAL_ setting is wrong") from None

@@ -4,6 +4,7 @@ Posted readings wait for none of the queues here. They have threads and connecti
 """
 
 import asyncio
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
@@ -25,8 +26,10 @@ DISK = Budget(total=8192 * MB, share=4096 * MB)
 MEMORY = Queue(total=768 * MB, share=512 * MB)
 # Each counts as at least this much, so few run at once: every thread slows ingest, by the GIL.
 LEAST_MEMORY = 192 * MB
-# Other reads are brief, and so do not wait behind those.
-READS = Queue(total=4, share=2)
+# Other reads are brief, and so do not wait behind those. More than there are cores would finish
+# no sooner, and ingest would wait for a core at each of its steps.
+_READS = 4 if (os.cpu_count() or 1) >= 4 else 2
+READS = Queue(total=_READS, share=_READS // 2)
 
 # A body may pause for this many seconds, and must bring this many bytes a second on average.
 BODY_PAUSE = 30.0

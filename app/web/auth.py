@@ -1,6 +1,5 @@
 """Finds the key in a request, in any of the places where a device can put one."""
 
-import asyncio
 from base64 import b64decode
 from typing import Annotated
 
@@ -10,11 +9,12 @@ from fastapi.security import HTTPBearer
 from app.core.caller import Caller
 from app.core.errors import Unauthenticated
 from app.web import admission, keys
+from app.web.speed.request_batcher import RequestBatcher
 from app.web.speed.threads import PATIENT, ReservedThreads
 
-_look_ups: dict[str, asyncio.Future[Caller]] = {}
 # Apart, so that a flood of wrong keys delays no key that is in use
-_for_known, _for_unknown = ReservedThreads(2, PATIENT), ReservedThreads(2, PATIENT)
+_for_known = RequestBatcher(keys.look_up, ReservedThreads(1, PATIENT))
+_for_unknown = RequestBatcher(keys.look_up, ReservedThreads(1, PATIENT))
 
 
 def _key_in_headers(request: Request) -> str | None:
@@ -31,13 +31,11 @@ def _key_in_headers(request: Request) -> str | None:
 
 
 async def _authenticate(key: str) -> Caller:
-    """A busy gateway's requests all find its key expired at once, and share one look-up."""
-    if key not in _look_ups:
-        threads = _for_known if keys.seen_before(key) else _for_unknown
-        look_up = threads.run(keys.authenticate, key)
-        look_up.add_done_callback(lambda _: _look_ups.pop(key))
-        _look_ups[key] = look_up
-    return await asyncio.shield(_look_ups[key])
+    """The requests that wait share one look-up, as a busy gateway's all do once its key expires."""
+    batcher = _for_known if keys.seen_before(key) else _for_unknown
+    if caller := await batcher.submit(key, 0, key):
+        return caller
+    raise Unauthenticated("This key is unknown or revoked.")
 
 
 async def caller_of(request: Request) -> Caller:

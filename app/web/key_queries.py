@@ -64,9 +64,10 @@ def load(db: Connection, key: int) -> Key:
     raise NotFound(f"There is no key {key}.")
 
 
-def find_valid(db: Connection, digest: bytes) -> Key | None:
-    row = db.execute(_valid.where(keys.c.digest == digest)).first()
-    return Key.model_validate(row) if row else None
+def find_valid(db: Connection, digests: list[bytes]) -> dict[bytes, Key]:
+    """Return those of these keys that exist and are not revoked, by their digests."""
+    query = "SELECT * FROM keys WHERE revoked_at IS NULL AND digest = ANY(%s)"
+    return {row.digest: Key.model_validate(row) for row in db.exec_driver_sql(query, (digests,))}
 
 
 def lock_masters(db: Connection) -> list[int]:

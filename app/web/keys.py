@@ -2,9 +2,9 @@
 
 import hashlib
 import time
+from collections.abc import Sequence
 
 from app.core.caller import Caller
-from app.core.errors import Unauthenticated
 from app.database.engine import autocommit
 from app.web import key_queries
 
@@ -13,7 +13,7 @@ from app.web import key_queries
 TRUST = 0.8
 _MOST_REMEMBERED = 50_000
 
-_remembered: dict[str, tuple[float, "Caller"]] = {}
+_remembered: dict[str, tuple[float, Caller]] = {}
 
 
 def digest(key: str) -> bytes:
@@ -31,21 +31,22 @@ def seen_before(key: str) -> bool:
     return key in _remembered
 
 
-def authenticate(key: str) -> Caller:
-    """Return the key's caller. Raises `Unauthenticated` if it is unknown or revoked."""
-    if caller := remembered(key):
-        return caller
-    expiry = time.monotonic() + TRUST
-    with autocommit() as db:
-        found = key_queries.find_valid(db, digest(key))
-    if found is None:
-        _remembered.pop(key, None)
-        raise Unauthenticated("This key is unknown or revoked.")
-    caller = found.caller()
-    if len(_remembered) >= _MOST_REMEMBERED:
-        forget()
-    _remembered[key] = expiry, caller
-    return caller
+def look_up(keys: Sequence[str]) -> list[Caller | None]:
+    """Return each key's caller, or None if it is unknown or revoked, by one query at most."""
+    callers = {key: remembered(key) for key in set(keys)}
+    if asked := {digest(key): key for key, caller in callers.items() if not caller}:
+        expiry = time.monotonic() + TRUST
+        with autocommit() as db:
+            found = key_queries.find_valid(db, list(asked))
+        if len(_remembered) >= _MOST_REMEMBERED:
+            forget()
+        for hashed, key in asked.items():
+            if hashed in found:
+                callers[key] = caller = found[hashed].caller()
+                _remembered[key] = expiry, caller
+            else:
+                _remembered.pop(key, None)
+    return [callers[key] for key in keys]
 
 
 def forget() -> None:

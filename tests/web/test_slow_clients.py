@@ -128,7 +128,7 @@ def test_a_crowd_of_dashboards_waits_and_others_pass(admin, gate):
     dashboard = admin.with_key("read").headers
     with ThreadPoolExecutor(8) as crowd:
         replies = [crowd.submit(admin.get, "/v1/latest", headers=dashboard) for _ in range(8)]
-        until(lambda: sum(map(len, admission.READS.waiting.values())) == 6)
+        until(lambda: sum(map(len, admission.READS.waiting.values())) == 8 - admission.READS.share)
         ok(admin.post("/v1/readings", json=READING))
         ok(admin.get("/v1/sensors"))
         assert len(gate.entered) <= 2

@@ -26,7 +26,7 @@ def begin(key: str) -> str:
     """
     token = new_token()
     with transaction() as db:
-        found = key_queries.find_valid(db, digest(key))
+        found = key_queries.find_valid(db, [hashed := digest(key)]).get(hashed)
         if found is None:
             raise Unauthenticated("This key is unknown or revoked.")
         if found.role not in ("admin", "read"):
