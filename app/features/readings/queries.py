@@ -214,8 +214,8 @@ def last_readings(
         SELECT * FROM readings WHERE sensor = number::int AND time < to_timestamp(%s)
         ORDER BY time DESC LIMIT 1
     ) AS last ON time >= to_timestamp(since)"""
-    asked = map(bulk_io.array, (np.arange(len(sensor)), sensor, since))
-    found = bulk_io.fetch(db, selected, rest, *asked, before)
+    asked: list[Ints | Floats] = [np.arange(len(sensor)), sensor, since]
+    found = bulk_io.fetch(db, selected, rest, *map(bulk_io.array, asked), before)
     order = found["position"].argsort()
     last = {name: values[order] for name, values in found.items()}
     return _raw_readings(last), decode_results(last), last["version"]
