@@ -15,6 +15,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, FailFast, Field, mod
 from app.core.readings import Floats, Ints
 
 Columns = Mapping[str, Floats]
+Number = float | Floats  # one for all rows, or each row's own
 
 # Limits on one step, which bound the work that an imported artifact can ask for
 MAX_ARGS = 256
@@ -85,9 +86,16 @@ class Arithmetic(ArtifactPart):
             raise ValueError(f"{self.op} takes {count} arguments, at least one of them a name")
         return self
 
-    def apply(self, columns: Columns) -> Floats:
+    @property
+    def constants(self) -> list[float]:
+        return [arg for arg in self.args if not isinstance(arg, str)]
+
+    def apply(self, columns: Columns, constants: Sequence[Number] = ()) -> Floats:
+        """`constants` stand in for its own, but for an exponent."""
         function = _BINARY.get(self.op) or _UNARY[self.op]
-        result: Floats = function(*[columns[a] if isinstance(a, str) else a for a in self.args])
+        given = constants if constants and self.op != "power" else self.constants
+        args = [columns[arg] if isinstance(arg, str) else given[0] for arg in self.args]
+        result: Floats = function(*args)
         return result
 
 
@@ -106,11 +114,17 @@ class Linear(ArtifactPart):
             raise ValueError("linear takes one weight for each argument")
         return self
 
-    def apply(self, columns: Columns) -> Floats:
+    @property
+    def constants(self) -> list[float]:
+        return [self.intercept, *self.weights]
+
+    def apply(self, columns: Columns, constants: Sequence[Number] = ()) -> Floats:
+        """`constants` stand in for its own."""
+        intercept, first, *weights = constants or self.constants
         # A matrix product would round differently for one row and for many.
-        total = columns[self.args[0]] * self.weights[0]
-        total += self.intercept
-        for arg, weight in zip(self.args[1:], self.weights[1:], strict=True):
+        total = columns[self.args[0]] * first
+        total += intercept
+        for arg, weight in zip(self.args[1:], weights, strict=True):
             total += columns[arg] * weight
         return total
 

@@ -1,15 +1,16 @@
 """The one path that stores readings: calibrate, insert, and resolve those already stored."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from math import nan
 
 import numpy as np
 from sqlalchemy import Connection
 
-from app.calibration.artifact.evaluate import evaluate
+from app.calibration.artifact.evaluate import evaluate_each
 from app.core.channels import CHANNELS, LASERS, LIVE_LASER, UNMIXED
 from app.core.readings import Floats, Ints, Mask, Readings
-from app.core.results import Flag, Results
+from app.core.results import Results
 from app.database import config_revision, partitions
 from app.database.engine import Busy, transaction
 from app.features.readings import service as readings
@@ -69,14 +70,17 @@ def store(
 
 
 def _calibrate(cache: SensorConfigCache, station: Floats, sent: Readings) -> tuple[Results, Floats]:
-    """Evaluates each station's active model once."""
-    sent = cache.as_units(sent)
-    results, version = Results.blank(len(sent), Flag.NO_MODEL), np.full(len(sent), np.nan)
-    for number in set(station[station > 0].tolist()):
-        if model := cache.model(int(number)):
-            rows = (station == number).nonzero()[0]
-            version[rows], results[rows] = model[0], evaluate(model[1], sent[rows])
-    return results, version
+    """Each reading's results by its station's active model, and that model's version."""
+    rows_at: defaultdict[float, list[int]] = defaultdict(list)
+    for row, number in enumerate(np.fmax(station, 0).tolist()):
+        rows_at[number].append(row)
+    served, version = {}, [nan] * len(sent)
+    for number, rows in rows_at.items():
+        if number and (model := cache.model(int(number))):
+            served[model[1]] = rows
+            for row in rows:
+                version[row] = model[0]
+    return evaluate_each(served, cache.as_units(sent)), np.array(version, float)
 
 
 def _resolve_duplicates(

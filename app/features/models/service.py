@@ -6,6 +6,7 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from app.calibration.artifact.schema import Artifact
+from app.calibration.artifact.stack import Stackable
 from app.calibration.reports.model_report import Report
 from app.core.caller import Caller
 from app.core.channels import PRIMARY
@@ -47,7 +48,12 @@ class Activation(Record):
 
 def artifact_of(station: Station, version: int) -> Artifact:
     """Return a version's artifact, from this process's cache if it can. Raises `NotFound`."""
-    return _artifact(station.number, station.id, version)
+    return stackable(station, version).artifact
+
+
+def stackable(station: Station, version: int) -> Stackable:
+    """As `artifact_of`, for evaluating it together with other stations' artifacts."""
+    return _stackable(station.number, station.id, version)
 
 
 def chosen(station: Station, version: int | None) -> tuple[int | None, Artifact | None]:
@@ -57,10 +63,10 @@ def chosen(station: Station, version: int | None) -> tuple[int | None, Artifact 
 
 
 @lru_cache(maxsize=2048)
-def _artifact(number: int, station: str, version: int) -> Artifact:
+def _stackable(number: int, station: str, version: int) -> Stackable:
     """Cached, since a version never changes and no station's number is used twice."""
     with transaction() as db:
-        return queries.load_artifact(db, station, version)
+        return Stackable(queries.load_artifact(db, station, version))
 
 
 def list_versions(caller: Caller, station: str, paging: Paging) -> Page[Version]:

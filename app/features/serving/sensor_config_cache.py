@@ -6,7 +6,7 @@ from functools import cached_property
 from math import inf, nan
 from typing import TypeVar, cast
 
-from app.calibration.artifact.schema import Artifact
+from app.calibration.artifact.stack import Stackable
 from app.core.readings import Readings
 from app.database import config_revision
 from app.database.config_revision import NO_STATION, ConfigRevisions
@@ -143,7 +143,7 @@ class SensorConfigCache:
         """Return a sensor's config after `learn`, or that of a new sensor at station `home`."""
         return self._configs.get(sensor) or SensorConfig(None, self._home(home))
 
-    def model(self, station: int) -> tuple[int, Artifact] | None:
+    def model(self, station: int) -> tuple[int, Stackable] | None:
         """Return the active version and its artifact at the station with this number, or None."""
         if station not in self._numbered:
             with autocommit() as db:
@@ -152,7 +152,7 @@ class SensorConfigCache:
         found = self._numbered[station]
         if found.active_version is None:
             return None
-        return found.active_version, models.artifact_of(found, found.active_version)
+        return found.active_version, models.stackable(found, found.active_version)
 
     def maps(self, station: Station, names: Collection[str]) -> dict[str, ChannelMap]:
         """For `calibrate`: the station's own sensors bring their maps, as when they post."""

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings, strategies as st
 from pydantic import ValidationError
 
-from app.calibration.artifact.evaluate import BLOCK, evaluate
+from app.calibration.artifact.evaluate import BLOCK, evaluate, evaluate_each
 from app.calibration.artifact.schema import Artifact
+from app.calibration.artifact.stack import Stackable
 from app.calibration.simulation import simulate
 from app.calibration.training.train import train
 from app.core.readings import Readings
@@ -189,6 +190,28 @@ def test_a_row_gets_the_same_bits_alone_as_in_a_table_of_several_blocks():
     for row in range(0, len(table), 37):
         rows = slice(row, row + 1)
         np.testing.assert_equal(astuple(evaluate(model, table[rows])), astuple(results[rows]))
+
+
+def test_a_row_gets_the_same_bits_from_its_model_alone_as_among_other_models():
+    rng = np.random.default_rng(0)
+    fleets = [{"a": 0.8, "b": 1.2}, {"a": 1.1, "c": 0.7}, {"b": 1.3, "c": 1}, {"a": 1}, {"b": 1}]
+    models = [train(AUTO, fleet(simulate(600, seed=n), x)).artifact for n, x in enumerate(fleets)]
+    for power, gain in ((2, 1.5), (2, 0.5), (0.5, 2)):
+        steps = [{"name": "y", "op": "power", "args": ["pm2_5", power]}]
+        per_unit = {"gains": {"a": gain}, "offsets": {"b": gain}, "doubts": {"a": 1 + gain}}
+        models.append(artifact(form({"pm2_5": 0}, steps=steps), **per_unit))
+    stackables = [*map(Stackable, models)]
+    assert len({one.shape for one in stackables}) <= len(models) - 3
+
+    whole = fleet(simulate(300, seed=9), {"a": 1, "b": 4, "c": 30}).readings
+    channels = {k: np.where(rng.random(len(x)) < 0.2, NAN, x) for k, x in whole.channels.items()}
+    table = Readings(whole.time, whole.sensor, channels)
+    which = rng.integers(len(models) + 1, size=len(table))
+    served = {one: np.flatnonzero(which == at).tolist() for at, one in enumerate(stackables)}
+    together = evaluate_each(served, table)
+    for at, model in enumerate([*models, None]):
+        alone = evaluate(model, table[which == at])
+        np.testing.assert_equal(astuple(together[which == at]), astuple(alone))
 
 
 def test_no_rows_get_no_results():
