@@ -4,11 +4,11 @@ import platform
 import shutil
 import sys
 
-from benchmarks.speed import queries, requests, startup, storing, tables, wide
+from benchmarks.speed import network, queries, requests, startup, storing, tables, upgrade, wide
 
 SUITES = {
     module.__name__.rpartition(".")[2]: module
-    for module in (requests, tables, storing, queries, startup, wide)
+    for module in (requests, tables, storing, queries, startup, wide, network, upgrade)
 }
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=...")
@@ -21,5 +21,5 @@ if not shutil.which("wrk"):
 
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
 for name in chosen:
-    print(f"\n{SUITES[name].__doc__}", flush=True)
+    print(f"\n{SUITES[name].__doc__.splitlines()[0]}", flush=True)
     SUITES[name].run()

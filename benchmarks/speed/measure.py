@@ -2,12 +2,22 @@
 
 import statistics
 import time
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+
+@contextmanager
+def stopwatch():
+    """Yields something whose `seconds` says afterwards how long the block took."""
+    taken, started = SimpleNamespace(), time.perf_counter()
+    yield taken
+    taken.seconds = time.perf_counter() - started
 
 
 def seconds(work):
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
+    with stopwatch() as taken:
+        work()
+    return taken.seconds
 
 
 def interleaved(measurements, rounds):

@@ -8,12 +8,10 @@ import time
 
 import numpy as np
 
-from app.database import engine, partitions
-from app.database.embedded.server import PrivatePostgres
+from app.database import partitions
 from app.features.health import service as health
-from app.features.sums import service as sums
 from benchmarks.speed.measure import line, seconds, timed
-from benchmarks.speed.service import STATION, database, serving
+from benchmarks.speed.service import STATION, connected, database, serving, sum_hours
 from tests.client import ok
 
 YEAR = 525_600  # minutes
@@ -43,30 +41,17 @@ def _fill(db, sensors, minutes, history):
     db.execute("VACUUM ANALYZE")
 
 
-def _sum_all():
-    """As after the migration. The service's own worker takes turns with us."""
-    started = time.time()
-    with engine.transaction() as db:
-        sums.mark_all(db)
-    while True:
-        sums.catch_up()
-        with engine.transaction() as db:
-            if sums.is_summed(db, 0, started - 2 * 3600):
-                return
-
-
 def _examine_all(server, sensors):
     while len(ok(server.http.get("/v1/health"))["items"][0]["sensors"]) < sensors:
         health.renew_old()
 
 
 def run(sensors=5000, readings=20_000_000, history=YEAR):
-    with serving() as server, database(server) as db:
-        engine.connect(PrivatePostgres(server.folder / "data").url, engine.BACKGROUND)
+    with serving() as server, database(server) as db, connected(server):
         _fill(db, sensors, readings // sensors, history)
         (stored,) = db.execute("SELECT count(*) FROM readings").fetchone()
         line("Sensors and readings", f"{sensors:,} and {stored:,}")
-        line("Summing them all by the hour", f"{seconds(_sum_all):.1f} s")
+        line("Summing them all by the hour", f"{seconds(sum_hours):.1f} s")
         db.execute("VACUUM ANALYZE")
         db.execute("TRUNCATE health, sensor_health")  # what the worker saw during the load
         taken = seconds(lambda: _examine_all(server, sensors))
@@ -99,7 +84,6 @@ def run(sensors=5000, readings=20_000_000, history=YEAR):
         }
         for name, taken in timed(gets, 7).items():
             line(name, f"{1000 * taken:.0f} ms")
-        engine.disconnect()
 
 
 if __name__ == "__main__":

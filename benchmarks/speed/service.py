@@ -1,6 +1,7 @@
 """A `pmcal serve` with default settings, and simulated data to put in it."""
 
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -8,7 +9,10 @@ import numpy as np
 import psycopg
 
 from app.calibration.simulation import simulate
+from app.core.time_zones import HOUR
+from app.database import engine, partitions
 from app.database.embedded.server import PrivatePostgres
+from app.features.sums import service as sums
 from app.formats.output.writer import readings_frame
 from tests.client import ok
 from tests.server.processes.service import Process
@@ -41,6 +45,30 @@ def serving():
 
 def database(server):
     return psycopg.connect(PrivatePostgres(server.folder / "data").url, autocommit=True)
+
+
+@contextmanager
+def connected(server):
+    """Lets pmcal's own functions, called in this process, use the server's database."""
+    engine.connect(PrivatePostgres(server.folder / "data").url, engine.BACKGROUND)
+    try:
+        yield
+    finally:
+        engine.disconnect()
+        partitions.forget()
+
+
+def sum_hours():
+    """Sum readings that were loaded by SQL. The service's own worker takes turns with us."""
+    started = time.time()
+    with engine.transaction() as db:
+        sums.mark_all(db)
+    while True:
+        sums.catch_up()
+        with engine.transaction() as db:
+            if sums.is_summed(db, 0, started - 2 * HOUR):
+                return
+        time.sleep(0.05)
 
 
 def ingest_key(server, station=STATION):

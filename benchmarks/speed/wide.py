@@ -87,6 +87,7 @@ def _pages(server):
     station = f"/stations/{STATION}"
     paths = ["/", "/upload", "/correct", "/sensors", "/sensors/t", "/keys", "/schedules", "/jobs"]
     paths += ["/activity", f"/datasets/{server.dataset}", station, f"{station}/train"]
+    paths += ["/map", "/sources", "/rejections", f"{station}/reference"]
     paths += [f"{station}/models/1", f"{station}/models/1/report"]
     with httpx.Client(base_url=server.http.base_url, timeout=60) as browser:
         token = re.search(r'name="csrf" value="(\w+)"', browser.get("/sign-in").text)[1]
