@@ -13,7 +13,7 @@ from app.features.access import routes as access_routes
 from app.features.audit import routes as audit_routes
 from app.features.datasets import routes as datasets_routes
 from app.features.deletion import routes as deletion_routes
-from app.features.files import layout_routes, routes as files_routes
+from app.features.files import routes as files_routes
 from app.features.health import metrics_routes, probe_routes, routes as health_routes
 from app.features.imports import routes as imports_routes
 from app.features.ingest import (
@@ -45,7 +45,6 @@ ROUTE_MODULES = (
     sensors_routes,
     access_routes,
     files_routes,
-    layout_routes,
     datasets_routes,
     training_routes,
     models_routes,

@@ -11,7 +11,7 @@ from app.calibration.simulation import simulate
 from app.core.time_zones import DAY
 from app.database.base import metadata
 from app.database.engine import transaction
-from app.features.files.layout_routes import ASKED as LAYOUT
+from app.features.files.routes import ASKED as LAYOUT
 from app.features.sources.routes import ASKED as SOURCE
 from app.formats.output.writer import json_rows, readings_frame
 from app.server.application import build_api

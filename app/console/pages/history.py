@@ -1,8 +1,5 @@
 """Importing sensors' past readings from files, after a preview."""
 
-from dataclasses import replace
-
-import numpy as np
 from fastapi import APIRouter, Response
 from starlette.concurrency import run_in_threadpool
 
@@ -30,9 +27,7 @@ async def import_readings(visit: SignedIn, station: PathId) -> Response:
 
     def preview(received: Received, options: ReadOptions) -> Preview:
         histories, files = imports.preview(visit.caller, station, received.files, options)
-        logs = [
-            replace(x.readings, sensor=np.full(len(x.lines), x.sensor, object)) for x in histories
-        ]
+        logs = [history.readings for history in histories]
         return Preview(files, lines(map(SourceRows, logs)), against_reference(home, logs))
 
     def submit(received: Received, options: ReadOptions) -> Response:

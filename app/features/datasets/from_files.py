@@ -178,7 +178,7 @@ def _check_names(
             f"There is a clock shift for {min(strays)[:200]!r}, but the files that were read are"
             f" {listing([file.name for file in files])}."
         )
-    for name in options.files.keys() - {upload.name for upload in uploads}:
+    for name in sorted(options.files.keys() - {upload.name for upload in uploads}):
         if name not in {file.name for file in files}:
             raise Invalid(f"There are options for the file {name[:200]!r}, but no such file.")
         if options.files[name].model_fields_set - {"sensor"}:

@@ -55,10 +55,8 @@ def create_from_stored(
 
 def check_answers(answers: Answers) -> None:
     """Raise `Invalid` for an answer that would train on other values than the sensors send."""
-    if "swap" in (answers.pm10, answers.roles) or answers.sensor_scale not in (
-        None,
-        "concentration",
-    ):
+    converts = answers.sensor_scale not in (None, "concentration")
+    if converts or "swap" in (answers.pm10, answers.roles):
         raise Invalid(
             "Stored readings cannot be swapped or converted, since a model is applied to them as"
             " they arrive. Correct the sensor's channel map instead."

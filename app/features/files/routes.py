@@ -1,16 +1,19 @@
-"""The route that previews how an uploaded file is read."""
+"""Routes that preview how an uploaded file is read, and save, list and delete layouts."""
 
 from typing import Annotated
 
 from fastapi import Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from app.features.files import service
+from app.database.paging import Page
+from app.features.files import layouts, service
+from app.features.files.layouts import KnownLayout
 from app.features.files.service import Preview
 from app.features.readings.schemas import TABLE
+from app.formats.layout import Layout
 from app.web.auth import Keyed
 from app.web.openapi import ReadOptionsQuery, with_tables
-from app.web.routing import MAX_PAGE, example, resource
+from app.web.routing import MAX_PAGE, Paged, PathId, example, listing, resource
 from app.web.uploads import MAX_UPLOAD_BYTES, receive
 
 router = resource("Files")
@@ -29,6 +32,15 @@ PREVIEW = SUMMARY | {
     "rows": [{"time": "2025-01-06T08:00:00Z", "reference": 18.0}],
     "files": [SUMMARY],
 }
+ASKED = {
+    "detect": ["created_at", "field1", "field3"],
+    "time": ["created_at"],
+    "columns": {
+        "field1": {"channel": "pm2_5", "laser": "a"},
+        "field3": {"channel": "pm2_5", "laser": "b"},
+    },
+}
+LAYOUT = {"name": "airqo", **ASKED}
 
 
 @router.post(
@@ -49,3 +61,26 @@ async def preview_file(
         upload, options = received.only(), received.options(options)
         preview = await run_in_threadpool(service.preview, caller, upload, options, limit)
     return Response(await run_in_threadpool(preview.model_dump_json), media_type="application/json")
+
+
+@router.put("/v1/layouts/{name}", openapi_extra=example(LAYOUT, ASKED))
+def put_layout(caller: Keyed, name: PathId, layout: Layout) -> Layout:
+    """Saves a layout, for any upload to name. With `detect` it is recognised unasked."""
+    return layouts.put(caller, name, layout)
+
+
+@router.get("/v1/layouts", openapi_extra=listing(LAYOUT | {"built_in": False}))
+def list_layouts(caller: Keyed, paging: Paged) -> Page[KnownLayout]:
+    return layouts.list_layouts(caller, paging)
+
+
+@router.get("/v1/layouts/{name}", openapi_extra=example(LAYOUT))
+def get_layout(caller: Keyed, name: PathId) -> Layout:
+    """A built-in one is a good start for your own."""
+    return layouts.get(caller, name)
+
+
+@router.delete("/v1/layouts/{name}", status_code=204)
+def delete_layout(caller: Keyed, name: PathId) -> None:
+    """Datasets that were read with it stay as they are."""
+    layouts.delete(caller, name)

@@ -25,6 +25,7 @@ from app.features.audit import service as audit
 from app.features.files import layouts
 from app.features.files.service import FileSummary
 from app.features.imports import queries, undo
+from app.features.imports.histories import History, by_sensor
 from app.features.ingest.store import store
 from app.features.jobs import service as jobs
 from app.features.jobs.attempts import Attempt
@@ -45,10 +46,8 @@ from app.formats.channel_map import MapLookup, same_for_all
 from app.formats.containers.archives import Content, Upload, opened, size
 from app.formats.options import ReadOptions
 from app.formats.payloads.json_reading import LARGEST, sensor_id
-from app.formats.tables.option_effects import require_effect
-from app.formats.tables.reader import read_together
-from app.formats.tables.split_by_sensor import History, by_sensor
-from app.formats.tables.table import EXAMPLES, Skipped
+from app.formats.tables.reader import read_all
+from app.formats.tables.table import Skipped, count_skipped
 
 # Rows in one commit. A change of model waits for it, and all ingest waits behind that.
 CHUNK = 20_000
@@ -70,11 +69,6 @@ class ImportCounts(BaseModel):
     )
     with_value: int = Field(0, description="The rows whose reading has a calibrated value.")
     left_out: dict[str, Skipped] = Field({}, description="Conflicts and rejections, by reason.")
-
-    def leave_out(self, reason: str, part: History, rows: Mask) -> None:
-        if count := int(rows.sum()):
-            more = Skipped(count, part.lines[rows][:EXAMPLES].tolist())
-            self.left_out[reason] = self.left_out.get(reason, Skipped(0, [])) + more
 
 
 class ImportResult(ImportCounts):
@@ -155,14 +149,12 @@ def _read(
     home: Station, uploads: Sequence[Upload], options: ReadOptions
 ) -> tuple[list[History], list[FileSummary]]:
     """Reads every file to its end, so that one with a fault leaves nothing half stored."""
-    saved, only = layouts.saved(), options.sensor
+    only = options.sensor
     maps: MapLookup = partial(channel_maps, home)
     if only:
         maps = same_for_all(maps([only])[only])
     # The file's own names are read, so that several sensors' rows are never taken for one's.
-    options = options.model_copy(update={"sensor": None})
-    tables = read_together([(x.content, x.name, options) for x in uploads], saved, maps)
-    require_effect(table.effects for table in tables)
+    tables = read_all(uploads, options.without("sensor"), layouts.saved(), maps)
     histories, summaries = by_sensor(tables, only), list(map(FileSummary.of, tables))
     _check_sensors(home, {history.sensor for history in histories})
     if home.active_version:
@@ -206,10 +198,8 @@ def _store_all(attempt: Attempt, home: Station, histories: Sequence[History]) ->
     # A layout or a map that has changed since the last attempt may give other parts.
     plan = hashlib.sha256(repr([(p.sensor, len(p.lines)) for p in parts]).encode()).hexdigest()
     saved = attempt.job.checkpoint
-    resumes = saved and saved["plan"] == plan
-    done, totals = (
-        (saved["done"], ImportCounts(**saved["tally"])) if resumes else (0, ImportCounts())
-    )
+    done, tally = (saved["done"], saved["tally"]) if saved and saved["plan"] == plan else (0, {})
+    totals = ImportCounts(**tally)
     for part in parts[done:]:
         # The job's row stays locked while the part is stored, so none is once it is cancelled.
         with attempt.transaction() as db:
@@ -227,11 +217,10 @@ def _store(
     config = cache.config(part.sensor, None)
     if not (config.sensor and config.was_at(home.id)):
         raise _elsewhere(part.sensor, home)
-    name = np.broadcast_to(np.array(part.sensor, object), len(part.lines))
-    sent = Readings(part.readings.time, name, part.readings.channels)
+    sent = part.readings
     totals, usable = before.model_copy(deep=True), np.ones(len(sent), np.bool_)
     for reason, rows in _faults(sent, replace(config, station=cache.station(home.id))).items():
-        totals.leave_out(reason, part, rows & usable)
+        count_skipped(totals.left_out, reason, part.lines[rows & usable])
         usable &= ~rows
     count = int(usable.sum())
     numbers = np.full(count, config.sensor.number), np.full(count, float(home.number))
@@ -241,8 +230,8 @@ def _store(
     totals.with_value += int(np.isfinite(stored.results.value).sum())
     counts = Counter(statuses) + Counter[ReadingStatus](rejected=len(sent) - count)
     if counts["conflict"]:
-        usable[usable] = np.array(statuses) == "conflict"
-        totals.leave_out("conflict", part, usable)
+        conflicts = part.lines[usable][np.array(statuses) == "conflict"]
+        count_skipped(totals.left_out, "conflict", conflicts)
     totals.counts = {status: so_far + counts[status] for status, so_far in totals.counts.items()}
     return totals
 

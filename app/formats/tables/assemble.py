@@ -23,13 +23,18 @@ from app.formats.tables.notes import column_uses, describe_skipped, notes_on
 from app.formats.tables.option_effects import effects_in
 from app.formats.tables.row_parser import RowParser
 from app.formats.tables.series import check_one_series, several_sites
-from app.formats.tables.table import Table
+from app.formats.tables.table import Table, count_skipped
 from app.formats.tables.usable_rows import SITE_PARTS, UsableRows
 from app.formats.times import wall_clock
 from app.formats.times.column_search import no_time_column, unreadable_times
 from app.formats.times.parse import Stamps
 
 _DECIMAL = re.compile(r"-?\d+[.,]\d+")
+_SAMPLE_ROWS = 1000
+# °C. No air is this hot most of the time.
+_SURELY_FAHRENHEIT = (52, 130)
+# µg/m³. No monitor reads this little most of the time, but an E-BAM logs mg/m³ without saying so.
+_SURELY_MILLIGRAMS = 0.2
 
 
 class NoSuchSite(Ambiguous):
@@ -58,7 +63,7 @@ def assemble(name: str, parser: RowParser, room: int) -> Table:
     readings = Readings(time, shown.sensor, shown.channels)
     withdrawn = np.empty(0)
     if not (kept := usable & ~np.isnan(time)).all():
-        found.skipped.add("skipped_hour", lines[usable & ~kept])
+        count_skipped(found.skipped, "skipped_hour", lines[usable & ~kept])
         if len(found.held_sites) == 1:
             withdrawn = np.setdiff1d(time[~np.isnan(time)], time[kept])
         readings, lines = readings[kept], lines[kept]
@@ -79,26 +84,26 @@ def assemble(name: str, parser: RowParser, room: int) -> Table:
     may_have_pm2_5 = parser.layout.name == GENERIC or any(map(names_pm2_5, ignored))
     lacks_pm2_5 = reference is None and channels.keys().isdisjoint(PM2_5)
     return Table(
-        name,
-        parser.layout.name,
-        Readings(readings.time, readings.sensor, channels),
-        reference,
-        lines,
-        interval,
-        {parser.header.texts[at]: meaning for at, meaning in sorted(used.items())},
-        ignored,
-        found.skipped.found,
-        notes,
-        min(found.sites) if len(found.sites - {""}) < 2 else "",
-        parser.times.order.day_first,
-        withdrawn,
-        parser.layout.role,
-        "" if reference is None else _reference_heading(parser),
-        frozenset(found.ids),
-        effects_in(parser),
-        parser.times.passes_over_timezone(bool(stamps.local.any())),
-        no_pm2_5(parser.header) if lacks_pm2_5 and ignored and may_have_pm2_5 else None,
-        None if monitors is None else monitors[all_lines.searchsorted(lines)],
+        name=name,
+        layout=parser.layout.name,
+        readings=Readings(readings.time, readings.sensor, channels),
+        reference=reference,
+        lines=lines,
+        interval=interval,
+        used={parser.header.texts[at]: meaning for at, meaning in sorted(used.items())},
+        ignored=ignored,
+        skipped=found.skipped,
+        notes=notes,
+        site=min(found.sites) if len(found.sites - {""}) < 2 else "",
+        day_first=parser.times.order.day_first,
+        withdrawn=withdrawn,
+        layout_role=parser.layout.role,
+        reference_heading="" if reference is None else _reference_heading(parser),
+        own_ids=frozenset(found.ids),
+        effects=effects_in(parser),
+        own_zone=parser.times.passes_over_timezone(bool(stamps.local.any())),
+        no_pm2_5=no_pm2_5(parser.header) if lacks_pm2_5 and ignored and may_have_pm2_5 else None,
+        monitors=None if monitors is None else monitors[all_lines.searchsorted(lines)],
     )
 
 
@@ -129,12 +134,12 @@ def _check_usable(found: UsableRows, readings: Readings) -> None:
         refusal = choice(f"There is no site {parser.options.site!r}.", "site", sites)
         raise NoSuchSite(refusal.cause, refusal.fix)
     if not len(readings):
-        causes = [describe_skipped(reason, rows) for reason, rows in found.skipped.found.items()]
+        causes = [describe_skipped(reason, rows) for reason, rows in found.skipped.items()]
         raise NoData(f"No row can be used. {' '.join(causes) or 'There is only a header.'}")
     sites = sorted(site for site in found.sites if site.strip(SITE_PARTS))
     if len(sites) > 1 and (parser.plan.sensor is None or parser.header.series):
         raise several_sites(parser.header, sites)
-    check_ids(parser.plan, readings, found.ids)
+    _check_ids(parser.plan, readings, found.ids)
     check_one_sensor(parser, found.ids)
     check_units(parser, readings)
 
@@ -180,14 +185,7 @@ def _merge_rows(readings: Readings, lines: Ints, values: pl.Expr) -> tuple[Readi
     return Readings(readings.time[rows], readings.sensor[rows], channels), lines[rows]
 
 
-_SAMPLE_ROWS = 1000
-# °C. No air is this hot most of the time.
-_SURELY_FAHRENHEIT = (52, 130)
-# µg/m³. No monitor reads this little most of the time, but an E-BAM logs mg/m³ without saying so.
-_SURELY_MILLIGRAMS = 0.2
-
-
-def check_ids(plan: ColumnPlan, readings: Readings, ids: set[str]) -> None:
+def _check_ids(plan: ColumnPlan, readings: Readings, ids: set[str]) -> None:
     """Ask for `column` if the column named `sensor` seems to hold PM2.5 values, and not ids."""
     has_pm2_5 = not readings.channels.keys().isdisjoint(PRIMARY)
     if has_pm2_5 or plan.sensor is None or plan.header.layout.name != GENERIC:

@@ -69,7 +69,7 @@ def other_sizes(
     found = {}
     for at, to in sources.items():
         if to.channel == "pm2_5" and not to.laser and not header.find("*pm100*"):
-            for size in {"pm1", "pm10"} - taken:
+            for size in sorted({"pm1", "pm10"} - taken):
                 own = header.first([header.keys[at].replace("pm25", size)])
                 if own is not None and own not in {*sources, *mapped}:
                     unit = suitable(size, (header.headings[own].unit, to.unit))

@@ -148,19 +148,13 @@ def _sources(
 ) -> dict[int, FieldSource]:
     mapped = {_column_named(header, name) for name in channel_map.fields}
     sources = _match_layout(header, options)
-    if header.layout.name == GENERIC:
+    if is_plain := header.layout.name == GENERIC:
         sources = with_words(header, sources, options)
     names = {at for at in header.find(MONITOR) if at not in header.numeric_columns}
     if not any(to.channel == REFERENCE for at, to in sources.items() if at not in names):
         names.clear()
     sources = {at: to for at, to in sources.items() if at not in mapped | names}
-    wide = "*" in header.layout.columns
-    picks = {"column": options.column, "reference_column": options.reference_column}
-    for option, name in ({"site": options.site} if wide else {}).items() | picks.items():
-        if name is not None:
-            sources = _with_chosen_column(header, sources, option, name, options)
-    sources = _with_weather(header, sources, options)
-    is_plain = header.layout.name == GENERIC
+    sources = _with_named_columns(header, sources, options, role)
     if is_plain and role != "sensor" and options.reference_column is None:
         check_reference(header, sources, role)
     sources = _one_per_channel(header, for_role(sources, role), role, options.site)
@@ -203,31 +197,35 @@ def _match_layout(header: Header, options: ReadOptions) -> dict[int, FieldSource
     return sources
 
 
-def _with_chosen_column(
-    header: Header, sources: dict[int, FieldSource], option: str, name: str, options: ReadOptions
+def _with_named_columns(
+    header: Header, sources: dict[int, FieldSource], options: ReadOptions, role: FileRole | None
 ) -> dict[int, FieldSource]:
-    """Use the column that the user named, and drop any other for the same channel."""
-    at = header.require(name, option)
-    known = sources.get(at)
-    channel = known.channel if known and known.channel in PRIMARY else PRIMARY[0]
-    role = options.role or header.layout.role
-    to_reference = option == "reference_column" or role == "reference"
-    if to_reference or (known and known.channel == REFERENCE and option == "site"):
-        channel = REFERENCE
-    if role == "reference":  # any other PM2.5 column is beside the point
-        sources = {}
-    return _replace_channel(sources, at, read_as(channel, known, header.headings[at], options))
+    """Use the columns that the user named, and drop any other for the same channel.
 
-
-def _with_weather(
-    header: Header, sources: dict[int, FieldSource], options: ReadOptions
-) -> dict[int, FieldSource]:
-    picks = {"humidity": options.humidity_column, "temperature": options.temperature_column}
-    for channel, name in picks.items():
-        if name is not None:
-            at = header.require(name, f"{channel}_column")
-            source = read_as(channel, sources.get(at), header.headings[at], options)
-            sources = _replace_channel(sources, at, source)
+    Where two options compete, the later wins: the one that is meant for a file of this role.
+    """
+    masses = ["reference_column", "column"] if role == "sensor" else ["column", "reference_column"]
+    sites = ["site"] if "*" in header.layout.columns else []
+    named = {
+        option: header.require(name, option)
+        for option in (*masses, *sites, "humidity_column", "temperature_column")
+        if (name := getattr(options, option)) is not None
+    }
+    if role is None and "column" in named and named["column"] == named.get("reference_column"):
+        raise Invalid(f"The column {options.column!r} cannot be the sensor's and the monitor's.")
+    for option, at in named.items():
+        known = sources.get(at)
+        held = known.channel if known else None
+        if option not in masses + sites:
+            channel = option.removesuffix("_column")
+        elif role == "reference":  # any other PM2.5 column is beside the point
+            channel, sources = REFERENCE, {}
+        elif option == "reference_column" or (option == "site" and held == REFERENCE):
+            channel = REFERENCE
+        else:
+            channel = held if held in PRIMARY else PRIMARY[0]
+        source = read_as(channel, known, header.headings[at], options)
+        sources = _replace_channel(sources, at, source)
     return sources
 
 
@@ -287,10 +285,7 @@ def _one_per_channel(
 def _column_under_site(header: Header, columns: list[int], site: str | None) -> int:
     """Choose among columns of the same name, by the site's name in a row above the header."""
     # A title stands over the first of its columns.
-    rows = [
-        [next(filter(None, cells[at::-1]), "").strip() for at in columns]
-        for cells in header.sheet.head[: header.row]
-    ]
+    rows = [[next(filter(None, row[at::-1]), "").strip() for at in columns] for row in header.above]
     names = max(filter(all, rows), key=lambda names: len(set(names)), default=[])
     if len(set(names)) > 1:
         titles = {

@@ -78,6 +78,20 @@ class Header:
         """The column of the first of these names that the header has."""
         return next((at for name in names for at in self.find(name)), None)
 
+    @property
+    def above(self) -> Sequence[Sequence[str]]:
+        """The title rows."""
+        return self.sheet.head[: self.row]
+
+    @property
+    def below(self) -> Sequence[Sequence[str]]:
+        """The first rows under the header. Typed formats have theirs in `sample` alone."""
+        return self.sheet.head[self.row + 1 :]
+
+    @property
+    def titles(self) -> list[str]:
+        return [cell for cells in self.above for cell in cells]
+
     @cached_property
     def headings(self) -> list[Heading]:
         return [heading(name) for name in self.names]
@@ -95,9 +109,8 @@ class Header:
         """Each column's first cells, without the empty ones."""
         if self.sheet.typed_rows is not None:
             return [list(filter(None, as_labels(cells))) for cells in self.sheet.typed_rows]
-        rows = self.sheet.head[self.row + 1 :]
         return [
-            [cell for cells in rows if at < len(cells) and (cell := cells[at].strip())]
+            [cell for cells in self.below if at < len(cells) and (cell := cells[at].strip())]
             for at in range(len(self.names))
         ]
 

@@ -94,8 +94,7 @@ def _closeness(header: Header, options: ReadOptions) -> tuple[int, ...]:
     in_words = not any(map(_FIGURE.match, header.texts)) or bool(header.hours)
     stands = _stands_over_data(header)
     texts = sum(map(bool, header.texts))
-    # A title may speak of PM2.5, but it names no time.
-    timed = bool(header.times)
+    timed = bool(header.times)  # a title may speak of PM2.5, but it names no time
     return _has_named(header, options), stands and in_words, stands, known, timed, texts
 
 
@@ -112,7 +111,7 @@ def _is_data(cells: Sequence[str]) -> bool:
 
 def _stands_over_data(header: Header) -> bool:
     """Whether rows of about the header's width follow, at most after a row of units."""
-    below = [cells for cells in header.sheet.head[header.row + 1 :][:4] if any(cells)]
+    below = [cells for cells in header.below[:4] if any(cells)]
     fits = _usual_width(below) <= len(header.names) + 1 and sum(map(bool, header.texts)) > 1
     is_names = header.value_count or header.hours or not any(map(_FIGURE.match, header.texts))
     return bool(fits and is_names and any(_FIGURE.match(x) for cells in below[:2] for x in cells))
@@ -147,8 +146,7 @@ def _with_names(sheet: Sheet, given: str) -> Sheet | None:
 
 def _with_unnamed_column(header: Header, options: ReadOptions) -> Header:
     """Add a column without a name where the rows have one cell more than the header."""
-    sheet, width = header.sheet, len(header.names)
-    rows = sheet.head[header.row + 1 :]
+    sheet, rows, width = header.sheet, header.below, len(header.names)
     if not sheet.separator or _usual_width(rows) != width + 1:
         return header
     times = {at for cells in rows for at, cell in enumerate(cells) if _TIME.match(cell)}
@@ -164,7 +162,7 @@ def _with_unnamed_column(header: Header, options: ReadOptions) -> Header:
     def widened(names: Sequence[str]) -> list[str]:
         return ["", *names] if is_first else [*names, ""]
 
-    head = [*sheet.head[: header.row], widened(sheet.head[header.row]), *rows]
+    head = [*header.above, widened(sheet.head[header.row]), *rows]
     wider = replace(header, sheet=replace(sheet, head=head), names=widened(header.names))
     # A date and a time of day under one heading would shift every value.
     after = [cell for at in named - {width} for cell in wider.sample[at + 1]]
@@ -178,7 +176,7 @@ def _with_titles(header: Header) -> Header:
     if header.value_count or header.layout.name != GENERIC:
         return header
     values = [at for at, text in enumerate(header.texts) if names_value(text)]
-    above = (cells for cells in header.sheet.head[: header.row] if len(cells) > max(values or [0]))
+    above = (cells for cells in header.above if len(cells) > max(values or [0]))
     titles = [cells for cells in above if len({cells[at] for at in values}) > 1]
     if not any(names_pm2_5(cells[at]) for cells in titles for at in values):
         return header

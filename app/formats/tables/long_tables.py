@@ -132,8 +132,7 @@ def _with_parameters(
 
 
 def _as_hours(header: Header, options: ReadOptions) -> tuple[Header, ReadOptions]:
-    titles = (cell for cells in header.sheet.head[: header.row] for cell in cells)
-    if options.column != "value" and not any(map(names_pm2_5, titles)):
+    if options.column != "value" and not any(map(names_pm2_5, header.titles)):
         cause = "The file has a column for each hour, and does not say that they hold PM2.5."
         raise choice(cause, "column", ["value"])
     source = FieldSource(channel="pm2_5", unit=options.unit_for("pm2_5"))

@@ -19,7 +19,7 @@ def notes_on(found: UsableRows) -> Iterator[str]:
     """What was assumed, mended or passed over, as sentences."""
     parser = found.parser
     header, options = parser.header, parser.options
-    for reason, rows in found.damaged.found.items():
+    for reason, rows in found.damaged.items():
         yield f"{describe_skipped(reason, rows)} Their other values are kept."
     if found.swapped:
         yield f"The cf1 and atm labels were swapped in {found.swapped:,} rows, and put right."

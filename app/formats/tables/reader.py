@@ -1,28 +1,32 @@
 """Reading a file of any known format and layout as tables of readings."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 
 from app.core.channels import PRIMARY
-from app.core.errors import Ambiguous, Invalid, PmcalError
+from app.core.errors import Ambiguous, Invalid, PmcalError, quoted
 from app.core.fixes import listing
 from app.formats import limits
 from app.formats.channel_map import NO_MAPS, MapLookup
-from app.formats.containers.archives import Content, files, size
+from app.formats.containers.archives import Content, Upload, files, size
 from app.formats.containers.delimited import line_count
 from app.formats.containers.sheet import HEAD_ROWS, NoData, parsing
 from app.formats.layout import Layout
 from app.formats.options import ReadOptions, choice
-from app.formats.tables.assemble import NoSuchSite, several_sensors
+from app.formats.tables.assemble import NoSuchSite, assemble, several_sensors
 from app.formats.tables.header import Header
 from app.formats.tables.header_search import find_header
-from app.formats.tables.one_series import read_one_series
+from app.formats.tables.long_tables import UnknownParameters, as_long, labels_of
 from app.formats.tables.option_effects import require_effect
+from app.formats.tables.row_parser import RowParser
+from app.formats.tables.series import Mixed
 from app.formats.tables.table import Table
+from app.formats.tables.usable_rows import SITE_PARTS, site_parts
 from app.formats.times.date_order import DATE_OPTIONS
 
 # Its content, its name, and what the user said of it
@@ -30,17 +34,23 @@ File = tuple[Content, str, ReadOptions]
 
 
 def read(
-    content: Content,
-    name: str,
-    options: ReadOptions,
-    saved: Sequence[Layout] = (),
-    maps: MapLookup = NO_MAPS,
+    content: Content, name: str, options: ReadOptions, saved: Sequence[Layout] = ()
 ) -> list[Table]:
     """Return the file's table, or one for each file in a zip. `saved` are users' own layouts.
 
     Raises `Invalid`, `TooLarge`, or `Ambiguous` with the option that the user must set.
     """
-    tables = read_together([(content, name, options)], saved, maps)
+    return read_all([Upload("", name, content)], options, saved)
+
+
+def read_all(
+    uploads: Iterable[Upload],
+    options: ReadOptions,
+    saved: Sequence[Layout],
+    maps: MapLookup = NO_MAPS,
+) -> list[Table]:
+    """Like `read`, for several files of one kind that share their options."""
+    tables = read_together([(x.content, x.name, options) for x in uploads], saved, maps)
     require_effect(table.effects for table in tables)
     return tables
 
@@ -98,10 +108,63 @@ def _read_table(
     if header.sheet.separator and size(content) > limits.ROWS:
         limits.require(line_count(content) - HEAD_ROWS, limits.ROWS, "rows")
     try:
-        table = read_one_series(name, header, options, maps, room)
+        table = _read_series(name, header, options, maps, room)
     except Ambiguous as question:
         raise _about_encoding(header, question) from None
     return replace(table, no_pm2_5=table.no_pm2_5 and _about_encoding(header, table.no_pm2_5))
+
+
+def _read_series(
+    name: str, header: Header, options: ReadOptions, maps: MapLookup, room: int
+) -> Table:
+    """Read the table, and again whenever its rows show that it must be read in another way."""
+    header, options = as_long(header, options)
+    while True:
+        try:
+            return _read_site(name, header, options, maps, room)
+        except UnknownParameters:
+            header, options = as_long(header, options, by_words=True)
+        except Mixed as mixed:
+            series = (*header.series, *mixed.columns)
+            header = replace(header, series=series, blocks=mixed.blocks or header.blocks)
+
+
+def _read_site(
+    name: str, header: Header, options: ReadOptions, maps: MapLookup, room: int
+) -> Table:
+    """Read the one series that the option `site` names, wherever the file names it."""
+    asked, parser = options.site, RowParser(header, options, maps)
+    try:
+        table = assemble(name, parser, room)
+    except NoSuchSite:
+        # The name's last parts may be of columns that only the rows of its first ones show.
+        parts, known = (asked or "").split(SITE_PARTS), len(parser.plan.sites)
+        if len(parts) > known:
+            wider = options.model_copy(update={"site": SITE_PARTS.join(parts[:known])})
+            assemble(name, RowParser(header, wider, maps), room)
+        raise
+    if asked is None:
+        return table
+    if parser.plan.sites or _is_named_above(header, table, asked):
+        return replace(table, site=table.site or asked, effects={**table.effects, "site": None})
+    # A site's name is a word, or a number that stays the same.
+    steady = (at for at, cells in enumerate(header.sample) if len(set(cells)) == 1)
+    unused = [at for at in {*header.text_columns, *steady} if header.texts[at] not in table.used]
+    for at, labels in labels_of(header, unused).items():
+        if site_parts(asked) in map(site_parts, labels):
+            raise Mixed((at,))
+    refusal = Invalid(
+        f"The file does not name the site {quoted(asked)}. Leave `site` out, or say which column "
+        "has it with `site_column`."
+    )
+    return replace(table, effects={**table.effects, "site": refusal})
+
+
+def _is_named_above(header: Header, table: Table, site: str) -> bool:
+    """Whether a title row, or the heading of a column that was read, names the site."""
+    site = re.sub(r" \(column \d+\)$", "", site)  # as it is offered where two share a title
+    whole = re.compile(rf"(?<![^\W_]){re.escape(site)}(?![^\W_])", re.IGNORECASE)
+    return "*" in header.layout.columns or any(map(whole.search, [*header.titles, *table.used]))
 
 
 def _about_encoding(header: Header, question: Invalid) -> Invalid:

@@ -28,28 +28,23 @@ def rows(content: Content, fields: Collection[str]) -> tuple[dict[int, SensorCel
     The table needs a column `sensor`, and may have any of `fields`. Other columns are passed over,
     and their names returned too.
     """
-    for sheet in (
-        sheet for _, data in files(content, "") for _, sheet in sheets(data, ReadOptions())
-    ):
+    found = (sheet for _, data in files(content, "") for _, sheet in sheets(data, ReadOptions()))
+    for sheet in found:
         for at, cells in enumerate(sheet.head):
             names = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
             names = [_SYNONYMS.get(name, name) for name in names]
             if "sensor" in names:
                 further = [name for name in names if name not in ("", "sensor", *fields)]
-                _check_columns([name for name in names if name not in further])
                 return _read_rows(sheet, at, names, further), further
     raise Invalid(f"The table needs a column `sensor`, and may have {', '.join(fields)}.")
-
-
-def _check_columns(names: list[str]) -> None:
-    for name in filter(None, names):
-        if names.count(name) > 1:
-            raise Invalid(f"The table has several columns for {name}. Keep one.")
 
 
 def _read_rows(
     sheet: Sheet, header: int, names: list[str], further: list[str]
 ) -> dict[int, SensorCells]:
+    for name in filter(None, names):
+        if name not in further and names.count(name) > 1:
+            raise Invalid(f"The table has several columns for {name}. Keep one.")
     found: dict[int, SensorCells] = {}
     for batch in sheet.below(header, len(names)):
         limits.require(len(found) + len(batch.lines), MAX_SENSORS, "sensors")

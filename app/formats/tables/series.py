@@ -195,8 +195,7 @@ def _check_blocks(parser: RowParser, readings: Readings, lines: Ints, channel: s
 def _block_titles(header: Header, starts: Ints, data_lines: Ints) -> list[str]:
     """For each block, as few cells of the title rows above it as tell it from the others."""
     above = np.setdiff1d(starts[:, None] - np.arange(1, header.row + 1), data_lines)
-    titles = [[cell.strip() for cells in header.sheet.head[: header.row] for cell in cells]]
-    titles += [[] for _ in starts]
+    titles = [[cell.strip() for cell in header.titles], *([] for _ in starts)]
     for *cells, line in _cells_at(header, above).iter_rows():
         titles[np.searchsorted(starts, line) + 1] += cells
     places = list(

@@ -1,7 +1,7 @@
 """The result of reading a file."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from app.core.errors import Invalid
 from app.core.readings import Floats, Ints, Labels, Readings
 from app.formats.layout import FileRole
 
-EXAMPLES = 5
+_EXAMPLES = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +20,14 @@ class Skipped:
     lines: list[int]  # the first few, counted from 1
 
     def __add__(self, other: "Skipped") -> "Skipped":
-        return Skipped(self.count + other.count, (self.lines + other.lines)[:EXAMPLES])
+        return Skipped(self.count + other.count, (self.lines + other.lines)[:_EXAMPLES])
+
+
+def count_skipped(skipped: dict[str, Skipped], reason: str, lines: Ints) -> None:
+    """Add the rows on these lines to those that were left out for this reason."""
+    if len(lines):
+        more = Skipped(len(lines), np.unique(lines)[:_EXAMPLES].tolist())
+        skipped[reason] = skipped.get(reason, Skipped(0, [])) + more
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,16 +44,15 @@ class Table:
     ignored: Sequence[str]
     skipped: Mapping[str, Skipped]  # by reason
     notes: Sequence[str]  # what was assumed or mended, as sentences
-    site: str = ""  # the monitor, where the file names it: name, code and so on, parted by " / "
-    day_first: bool | None = None  # where its dates need it
-    # The times that a monitor's file lists as invalid or without a value
-    withdrawn: Floats = field(default_factory=lambda: np.empty(0))
-    layout_role: FileRole | None = None  # whose files have this layout, whatever the upload says
-    reference_heading: str = ""  # of the column that `reference` was read from
-    own_ids: frozenset[str] = frozenset()  # what the file itself calls its sensors
+    site: str  # the monitor, where the file names it: name, code and so on, parted by " / "
+    day_first: bool | None  # where its dates need it
+    withdrawn: Floats  # the times that a monitor's file lists as invalid or without a value
+    layout_role: FileRole | None  # whose files have this layout, whatever the upload says
+    reference_heading: str  # of the column that `reference` was read from
+    own_ids: frozenset[str]  # what the file itself calls its sensors
     # For each option that may be in vain: None if it took effect, or else its refusal
-    effects: Mapping[str, Invalid | None] = field(default_factory=dict)
-    own_zone: bool = False  # whether the file's zone or offsets won over the option `timezone`
+    effects: Mapping[str, Invalid | None]
+    own_zone: bool  # whether the file's zone or offsets won over the option `timezone`
     # The question to ask if no other file has PM2.5 either, and a column of this one may be it
-    no_pm2_5: Invalid | None = None
-    monitors: Labels | None = None  # each row's, where a paired table names them
+    no_pm2_5: Invalid | None
+    monitors: Labels | None  # each row's, where a paired table names them

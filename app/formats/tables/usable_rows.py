@@ -1,7 +1,6 @@
 """Which of a file's rows are usable, and why the others are not."""
 
 import unicodedata
-from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -10,7 +9,7 @@ from app.core.readings import Ints, Labels, Mask, Readings
 from app.formats.containers.sheet import RowBatch, as_labels, as_text, distinct
 from app.formats.layout import GENERIC_LONG, built_in
 from app.formats.tables.row_parser import ParsedRows, RowParser
-from app.formats.tables.table import EXAMPLES, Skipped
+from app.formats.tables.table import Skipped, count_skipped
 
 REASONS = {
     "extra_cells": "have more cells than the header (a decimal comma needs quotes)",
@@ -27,22 +26,13 @@ REASONS = {
 SITE_PARTS = " / "
 
 
-@dataclass
-class _SkippedRows:
-    found: dict[str, Skipped] = field(default_factory=dict)
-
-    def add(self, reason: str, lines: Ints) -> None:
-        if len(lines):
-            more = Skipped(len(lines), np.unique(lines)[:EXAMPLES].tolist())
-            self.found[reason] = self.found.get(reason, Skipped(0, [])) + more
-
-
 class UsableRows:
     """Collects the usable rows of each batch, and counts the others by reason."""
 
     def __init__(self, parser: RowParser) -> None:
         self.parser = parser
-        self.skipped, self.damaged = _SkippedRows(), _SkippedRows()
+        self.skipped: dict[str, Skipped] = {}
+        self.damaged: dict[str, Skipped] = {}  # rows that are kept, though they lost a value
         self.parts: list[Readings] = []  # whose times are still as the file shows them
         self.lines: list[Ints] = []
         self.local: list[Mask] = []
@@ -58,13 +48,13 @@ class UsableRows:
         self.untimed, self.untimed_example = 0, ""
 
     def add(self, batch: RowBatch) -> None:
-        rows = self.parser.parse(batch)
+        plan, rows = self.parser.plan, self.parser.parse(batch)
         empty = np.ones(len(rows.lines), np.bool_)
         for values in rows.channels.values():
             empty &= np.isnan(values)
         untimed = np.isnan(rows.stamps.seconds)
         sites, places = self._sites(batch)
-        asked = self.parser.options.site if self.parser.plan.sites else None
+        asked = self.parser.options.site if plan.sites else None
         others = np.array([not _is_site(site, asked) for site in sites], np.bool_)[places]
         lost = {reason: mask & empty for reason, mask in rows.lost.items()}
         if "marked_invalid" in rows.void:
@@ -75,31 +65,26 @@ class UsableRows:
             if reason == "marked_invalid":
                 own = keep & ~untimed
             if reason in reasons:
-                self.skipped.add(reason, rows.lines[keep & reasons[reason]])
+                count_skipped(self.skipped, reason, rows.lines[keep & reasons[reason]])
                 keep &= ~reasons[reason]
         for reason, mask in rows.lost.items():
-            self.damaged.add(reason, rows.lines[keep & mask])
+            count_skipped(self.damaged, reason, rows.lines[keep & mask])
         self._count_unreadable_times(batch, rows, untimed & ~empty)
         self.ids.update(filter(None, present(*rows.ids, keep)))
         self.sites.update(present(sites, places, keep))
         self.other_sites.update(present(sites, places, others & ~empty & ~untimed))
         # A monitor's void hours stay for now: they show its interval, and what it has withdrawn.
-        held = own if self.parser.plan.role == "reference" else keep
+        held = own if plan.role == "reference" else keep
         self.held_sites.update(present(sites, places, held))
         self.parts.append(Readings(rows.stamps.seconds, rows.sensor, rows.channels)[held])
         self.lines.append(rows.lines[held])
-        if (at := self.parser.plan.monitor) is not None:
+        if (at := plan.monitor) is not None:
             names, numbers = distinct(as_labels(batch.cells.to_series(at)))
             self.monitors.append(np.array(names.to_list(), object)[numbers[held]])
         self.local.append(rows.stamps.local[held])
         self.usable.append(keep[held])
-        if (
-            self.parser.layout is built_in()[GENERIC_LONG]
-            and self.parser.plan.parameter is not None
-        ):
-            self.parameters.update(
-                as_labels(batch.cells.to_series(self.parser.plan.parameter).unique())
-            )
+        if self.parser.layout is built_in()[GENERIC_LONG] and plan.parameter is not None:
+            self.parameters.update(as_labels(batch.cells.to_series(plan.parameter).unique()))
         self.has_24 |= rows.stamps.has_24
         self.swapped += rows.swapped
 

@@ -91,7 +91,7 @@ class FileTimes:
         # A heading such as "Time (s)" may also stand over epoch seconds.
         if any(re.match(r"\d{10}|(?!1899)\d+[-/.]\d+[-/.]", cell) for cell in header.sample[at]):
             return None
-        cells = pl.Series([given or elapsed.start_in(header.sheet.head[: header.row]) or ""])
+        cells = pl.Series([given or elapsed.start_in(header.above) or ""])
         order = DateOrder(header.layout, self.options, lambda: iter(()))
         stamps = read_stamps(order.with_century(cells), order.day_comes_first, self.timezone)
         if np.isnan(start := wall_clock.moments(stamps, self.timezone)[0][0]):
@@ -114,8 +114,9 @@ class FileTimes:
             day_first = self.order.day_comes_first
             stamps = read_stamps(self.cells(batch), day_first, self.timezone, self.as_local)
         # A workbook holds a time as a fraction of a day, which is never quite exact.
-        exact = not self.header.sheet.is_workbook
-        return stamps if exact else replace(stamps, seconds=np.rint(stamps.seconds))
+        if self.header.sheet.is_workbook:
+            return replace(stamps, seconds=np.rint(stamps.seconds))
+        return stamps
 
     def _headings_say(self, *words: str) -> bool:
         texts = " ".join(self.header.texts[at] for at in self.columns or ())

@@ -17,8 +17,13 @@ class History:
     """One sensor's rows of one file, in the file's order."""
 
     sensor: str
-    readings: Readings
+    readings: Readings  # which carry that name
     lines: Ints
+
+    @classmethod
+    def of(cls, sensor: str, readings: Readings, lines: Ints) -> "History":
+        name = np.broadcast_to(np.array(sensor, object), len(lines))
+        return cls(sensor, replace(readings, sensor=name), lines)
 
 
 def by_sensor(tables: Sequence[Table], only: str | None) -> list[History]:
@@ -30,7 +35,7 @@ def by_sensor(tables: Sequence[Table], only: str | None) -> list[History]:
             f"The file has rows of several sensors: {listing(names)}. Do not name one for it."
         )
     if only:
-        return [replace(history, sensor=only) for history in found]
+        return [History.of(only, history.readings, history.lines) for history in found]
     for history in found:
         if not history.sensor:
             where = f"{tables[0].name}: line" if len(tables) == 1 and tables[0].name else "Line"
@@ -41,11 +46,11 @@ def by_sensor(tables: Sequence[Table], only: str | None) -> list[History]:
 def _split(table: Table) -> list[History]:
     readings = table.readings
     if (readings.sensor == readings.sensor[0]).all():
-        return [History(readings.sensor[0], readings, table.lines)]
+        return [History.of(readings.sensor[0], readings, table.lines)]
     names = pl.DataFrame({"sensor": pl.Series(readings.sensor.tolist(), dtype=pl.String)})
     groups = names.with_row_index().group_by("sensor", maintain_order=True).agg("index")
     rows = (index.to_numpy().astype(np.int64) for index in groups["index"])
     return [
-        History(sensor, readings[some], table.lines[some])
+        History.of(sensor, readings[some], table.lines[some])
         for sensor, some in zip(groups["sensor"], rows, strict=True)
     ]
