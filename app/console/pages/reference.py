@@ -10,7 +10,7 @@ from app.core.times import now
 from app.database.paging import Paging
 from app.features.datasets import service as datasets
 from app.features.datasets.against_stored import against_sensors, as_rows
-from app.features.reference import changes, collocations, holdings, service as reference
+from app.features.reference import changes, collocations, service as reference
 from app.features.reference.collocations import CollocationRequest
 from app.features.reference.service import FeedAnswers, FeedUpload, ReferenceChanges
 from app.features.stations import service as stations
@@ -23,12 +23,12 @@ router = APIRouter()
 @router.get("/stations/{station}/reference")
 def show_reference(visit: SignedIn, station: PathId, cursor: str | None = None) -> Response:
     caller = visit.caller
-    held = holdings.of_station(caller, station)
+    monitor, series = reference.holdings(caller, station)
     return visit.page(
         "reference.html",
         station=stations.get(caller, station),
-        monitor=held.monitor,
-        held={f"Reference{', daily' * x.daily}": (x.time, x.value) for x in held.series},
+        monitor=monitor,
+        held={f"Reference{', daily' * x.daily}": (x.time, x.value) for x in series},
         changes=visit.is_admin and changes.list_changes(caller, station, Paging(10, cursor)),
     )
 

@@ -44,8 +44,9 @@ class Collocation(Record):
         return (start, end) if start < end else None
 
 
-def collocations_at(db: Connection, station: str) -> list[Collocation]:
+def collocations_at(db: Connection, station: str, sensor: str | None = None) -> list[Collocation]:
     query = select(collocations).where(collocations.c.station == station)
+    query = query.where(collocations.c.sensor == sensor) if sensor else query
     return [Collocation.model_validate(row) for row in db.execute(query.order_by("sensor", "id"))]
 
 
@@ -60,23 +61,14 @@ def load(db: Connection, collocation: int) -> Collocation:
     raise NotFound(f"There is no collocation {collocation}.")
 
 
-def add(
-    db: Connection,
-    station: str,
-    sensor: str,
-    monitor: str,
-    start: datetime | None,
-    end: datetime | None,
-) -> Collocation:
-    query = collocations.insert().values(
-        station=station, sensor=sensor, monitor=monitor, start=start, end=end
-    )
+def add(db: Connection, **values: object) -> Collocation:
+    query = collocations.insert().values(values)
     return Collocation.model_validate(db.execute(query.returning(collocations)).one())
 
 
-def change(db: Connection, collocation: int, start: datetime | None, end: datetime | None) -> None:
-    query = collocations.update().where(collocations.c.id == collocation)
-    db.execute(query.values(start=start, end=end))
+def change(db: Connection, collocation: int, **values: object) -> Collocation:
+    query = collocations.update().where(collocations.c.id == collocation).values(values)
+    return Collocation.model_validate(db.execute(query.returning(collocations)).one())
 
 
 def delete(db: Connection, collocation: int) -> None:
@@ -91,7 +83,7 @@ def take_over(db: Connection, sensor: str, former_ids: Collection[str]) -> None:
     query = select(collocations).where(collocations.c.sensor.in_(former_ids)).order_by("id")
     for mark in map(Collocation.model_validate, db.execute(query).all()):
         db.execute(select(stations.c.id).filter_by(id=mark.station).with_for_update(key_share=True))
-        own = [one for one in collocations_at(db, mark.station) if one.sensor == sensor]
+        own = collocations_at(db, mark.station, sensor)
         start, end = mark.start or _EARLIEST, mark.end or _LATEST
         for since, until in sorted((one.start or _EARLIEST, one.end or _LATEST) for one in own):
             if since <= start:
@@ -99,9 +91,7 @@ def take_over(db: Connection, sensor: str, former_ids: Collection[str]) -> None:
             else:
                 end = min(end, since)
         if start < end:
-            db.execute(collocations.update().filter_by(id=mark.id).values(sensor=sensor))
-            change(
-                db, mark.id, *(None if at in (_EARLIEST, _LATEST) else at for at in (start, end))
-            )
+            first, last = (None if at in (_EARLIEST, _LATEST) else at for at in (start, end))
+            change(db, mark.id, sensor=sensor, start=first, end=last)
         else:
             delete(db, mark.id)

@@ -11,7 +11,7 @@ from app.core.schemas import Id
 from app.database.engine import transaction
 from app.database.paging import Page, Paging
 from app.features.audit import service as audit
-from app.features.reference import collocation_queries
+from app.features.reference import collocation_queries as queries
 from app.features.reference.collocation_queries import Collocation
 from app.features.sensors import service as sensors
 from app.features.stations import service as stations
@@ -44,14 +44,14 @@ def mark(caller: Caller, station: str, request: CollocationRequest) -> Collocati
                 f"Station {station!r} has never had a sensor {request.sensor!r}.",
                 AssignSensor(request.sensor, station),
             )
-        ends = request.ends(found.timezone)
-        marks = [
-            one for one in collocation_queries.collocations_at(db, station) if one.sensor == sensor
-        ]
-        if same := [one for one in marks if (one.monitor, one.start, one.end) == (monitor, *ends)]:
+        start, end = request.ends(found.timezone)
+        marks = queries.collocations_at(db, station, sensor)
+        if same := [x for x in marks if (x.monitor, x.start, x.end) == (monitor, start, end)]:
             return same[0]
         _refuse_overlap(marks, request, found)
-        made = collocation_queries.add(db, station, sensor, monitor, *ends)
+        made = queries.add(
+            db, station=station, sensor=sensor, monitor=monitor, start=start, end=end
+        )
         _record(db, caller, "collocation.marked", made)
         return made
 
@@ -66,14 +66,10 @@ def change(caller: Caller, collocation: int, request: Period) -> Collocation:
         seconds = period.seconds(station.timezone)
         if found.within(*seconds) != seconds:  # It would reach more of the monitor's values.
             caller.require_role_at(found.monitor, "admin")
-        marks = [
-            one
-            for one in collocation_queries.collocations_at(db, station.id)
-            if one.sensor == found.sensor
-        ]
+        marks = queries.collocations_at(db, station.id, found.sensor)
         _refuse_overlap([one for one in marks if one.id != found.id], period, station)
-        collocation_queries.change(db, collocation, *period.ends(station.timezone))
-        if (changed := collocation_queries.load(db, collocation)) != found:
+        start, end = period.ends(station.timezone)
+        if (changed := queries.change(db, collocation, start=start, end=end)) != found:
             _record(db, caller, "collocation.changed", changed)
         return changed
 
@@ -81,23 +77,23 @@ def change(caller: Caller, collocation: int, request: Period) -> Collocation:
 def delete(caller: Caller, collocation: int) -> None:
     with transaction() as db:
         found, _ = _get_authorised(db, caller, collocation)
-        collocation_queries.delete(db, collocation)
+        queries.delete(db, collocation)
         _record(db, caller, "collocation.deleted", found)
 
 
 def list_collocations(caller: Caller, station: str, paging: Paging) -> Page[Collocation]:
     caller.require_role_at(station, "read")
     with transaction() as db:
-        return collocation_queries.list_page(db, paging, stations.load(db, station).id)
+        return queries.list_page(db, paging, stations.load(db, station).id)
 
 
 def _get_authorised(
     db: Connection, caller: Caller, collocation: int
 ) -> tuple[Collocation, Station]:
     caller.require_role("admin")
-    caller.require_role_at(owner := collocation_queries.load(db, collocation).station, "admin")
+    caller.require_role_at(owner := queries.load(db, collocation).station, "admin")
     station = stations.load(db, owner, lock=True)
-    return collocation_queries.load(db, collocation), station
+    return queries.load(db, collocation), station
 
 
 def _refuse_overlap(marks: list[Collocation], period: Period, station: Station) -> None:

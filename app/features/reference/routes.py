@@ -19,6 +19,7 @@ from app.features.reference.service import (
     ReferenceInterval,
     ReferenceValue,
 )
+from app.features.stations import service as stations
 from app.web.auth import Keyed
 from app.web.openapi import ReadOptionsQuery, with_tables
 from app.web.routing import During, Paged, PathId, PathNumber, example, listing, resource
@@ -66,13 +67,14 @@ async def feed_reference(
     A later value replaces an earlier one, and null withdraws it. Datasets do not change. A
     sensor's log, another monitor's file and a file that changes many values are asked about.
     """
-    await run_in_threadpool(service.station_for, caller, station)
+    await run_in_threadpool(stations.get, caller, station, "ingest")  # before a large body
     async with receive(request) as received:
         files, options = received.files, received.options(options)
         answers = answers.with_fields(received.fields)
-        return await run_in_threadpool(
-            service.feed, caller, station, files, options, interval, answers
+        upload = await run_in_threadpool(
+            service.read_uploads, caller, station, files, options, interval, answers
         )
+        return await run_in_threadpool(service.store, caller.actor, upload)
 
 
 class ReferencePage(Page[ReferenceValue]):

@@ -14,7 +14,7 @@ from app.core.caller import Caller
 from app.core.errors import Invalid
 from app.core.periods import Period, When
 from app.core.schemas import Record, Request, Utc
-from app.core.time_zones import DAY, moment
+from app.core.time_zones import DAY, LAST_TIME, moment
 from app.core.times import epoch, now, time_faults
 from app.database.engine import transaction
 from app.database.paging import Page, Paging
@@ -29,12 +29,12 @@ from app.features.reference.collocation_queries import (
 )
 from app.features.reference.guards import (
     FeedAnswers as FeedAnswers,
+    MonitorAnswer as MonitorAnswer,
     logged_often as logged_often,
     remember_monitor as remember_monitor,
     require_one_monitor as require_one_monitor,
     sign_of_a_sensor as sign_of_a_sensor,
 )
-from app.features.reference.monitor_names import same_monitor as same_monitor
 from app.features.reference.queries import (
     ReferenceValues as ReferenceValues,
     Revisions,
@@ -89,30 +89,6 @@ class FeedUpload:
 _REPORTED = TypeAdapter(list[Reported])
 
 
-def station_for(caller: Caller, station: str) -> Station:
-    """Return the station, if the caller may feed it. Call it before receiving a large body."""
-    caller.require_role_at(station, "ingest")
-    with transaction() as db:
-        return stations.load(db, station)
-
-
-def feed(
-    caller: Caller,
-    station: str,
-    uploads: Sequence[Upload],
-    options: ReadOptions,
-    interval: ReferenceInterval = "hour",
-    answers: FeedAnswers | None = None,
-) -> ReferenceChanges:
-    """Store the uploads' values, all or none, and return how many changed.
-
-    Each upload is JSON values or a file. Of several values for one time, the last counts. Raises
-    `Ambiguous` for a sensor's log, another monitor's file, or a file that would change many stored
-    values, unless `answers` settle that.
-    """
-    return store(caller.actor, read_uploads(caller, station, uploads, options, interval, answers))
-
-
 def read_uploads(
     caller: Caller,
     station: str,
@@ -121,9 +97,9 @@ def read_uploads(
     interval: ReferenceInterval = "hour",
     answers: FeedAnswers | None = None,
 ) -> FeedUpload:
-    """The first half of `feed`. Files that follow each other are read together, as in a zip."""
+    """Read JSON values or files for `store`. Files that follow each other are read as one zip."""
     answers = answers or FeedAnswers()
-    found, daily = station_for(caller, station), interval == "day"
+    found, daily = stations.get(caller, station, "ingest"), interval == "day"
     if options.role == "sensor":
         raise Invalid("The feed takes a monitor's values, so `role` cannot be sensor.")
     given = {"timezone": options.timezone or found.timezone, "role": "reference"}
@@ -154,15 +130,15 @@ def read_uploads(
 
 def feed_from_source(
     db: Connection, actor: str, station: str, values: ReferenceValues, monitor: str
-) -> ReferenceChanges:
+) -> dict[str, int]:
     """Store what a provider now reports of this monitor, however much it revises or withdraws.
 
-    Takes the station's lock. Raises `Ambiguous` if the feed is another monitor's, which
-    `remember_monitor` settles, and `Invalid` for times that cannot be.
+    Takes the station's lock, and returns how many values were `added`, `revised` and `withdrawn`.
+    Raises `Ambiguous` if the feed is another monitor's, and `Invalid` for times that cannot be.
     """
     found = stations.load(db, station, lock=True)
     guards.remember_monitor(db, found, [monitor])
-    return ReferenceChanges.model_validate(queries.count(_write(db, actor, found, [values])))
+    return queries.count(_write(db, actor, found, [values]))
 
 
 def _reported(content: Content) -> list[Reported] | None:
@@ -184,7 +160,11 @@ def _reported(content: Content) -> list[Reported] | None:
 
 
 def store(actor: str, upload: FeedUpload, *, trial: bool = False) -> ReferenceChanges:
-    """The second half of `feed`. A `trial` asks and counts alike, but keeps nothing."""
+    """Store the values, all or none, and return how many changed. A `trial` keeps nothing.
+
+    Of several values for one time, the last counts. Raises `Ambiguous` for a sensor's log, another
+    monitor's file, or a file that would change many stored values, unless its answers settle that.
+    """
     station, sent, tables, answers = upload.station, upload.sent, upload.tables, upload.answers
     with transaction() as db:
         stations.load(db, station.id, lock=True)
@@ -274,3 +254,12 @@ def list_values(
     return Page(
         items=items, next=str(round(held.time[-1] * 1e6)) if len(held.time) > len(items) else None
     )
+
+
+def holdings(caller: Caller, station: str) -> tuple[list[str], list[ReferenceValues]]:
+    """Return the monitor's names, and the hourly and the daily values, where there are any."""
+    caller.require_role_at(station, "read")
+    with transaction() as db:
+        number = stations.load(db, station).number
+        both = [queries.values_between(db, number, daily, 0, LAST_TIME) for daily in (False, True)]
+        return queries.monitor_names(db, number), [x for x in both if len(x.time)]

@@ -78,17 +78,11 @@ def _take_place(
     if since is None:
         # Stored readings stay where they were, unless the sensor only now gets its first place.
         moved = after.station_since is not None
-        leaving = {after.id, *(assignment.sensor for assignment in earlier if not assignment.until)}
+        leaving = {after.id, *(stay.sensor for stay in earlier if not stay.until)}
         ends = [_after_readings(db, sensor) for sensor in leaving if earlier or moved]
-        since = max(
-            [
-                ALWAYS,
-                *ends,
-                *(assignment.until or assignment.since + _TICK for assignment in earlier),
-            ]
-        )
-    for assignment in earlier:
-        _end_before(db, assignment, since, touching=assignment.until is None)
+        since = max([ALWAYS, *ends, *(stay.until or stay.since + _TICK for stay in earlier)])
+    for stay in earlier:
+        _end_before(db, stay, since, touching=stay.until is None)
     assignment_queries.assign(db, after.id, since, None, place=place)
     if there and not there[0].until:
         return queries.change(db, there[0].sensor, place=None)
@@ -99,25 +93,20 @@ def _correct_start(db: Connection, place: str, sensor: Sensor, since: datetime) 
     """Move the start of the present assignment, and with it the end of those before it."""
     *there, present = joined(assignment_queries.for_place(db, place))
     _end(db, present, present.since)
-    for assignment in there[-1:] + stays_of(db, sensor.id)[-1:]:
-        _end_before(
-            db,
-            assignment,
-            since,
-            touching=assignment.until == present.since and assignment in there,
-        )
+    for stay in there[-1:] + stays_of(db, sensor.id)[-1:]:
+        _end_before(db, stay, since, touching=stay.until == present.since and stay in there)
     assignment_queries.assign(db, sensor.id, since, None, place=place)
 
 
-def _end_before(db: Connection, assignment: Assignment, since: datetime, *, touching: bool) -> None:
-    """End an assignment no later than `since`, or exactly then if the next is `touching` it."""
-    if since <= assignment.since:
+def _end_before(db: Connection, stay: Assignment, since: datetime, *, touching: bool) -> None:
+    """End a stay no later than `since`, or exactly then if the next is `touching` it."""
+    if since <= stay.since:
         raise Conflict(
-            f"The sensor {assignment.sensor!r} came to {assignment.place!r}"
-            f" at {assignment.since:%FT%TZ}. Give a later `place_since`."
+            f"The sensor {stay.sensor!r} came to {stay.place!r} at {stay.since:%FT%TZ}."
+            " Give a later `place_since`."
         )
-    if touching or (assignment.until and since < assignment.until):
-        _end(db, assignment, since)
+    if touching or (stay.until and since < stay.until):
+        _end(db, stay, since)
 
 
 def _end(db: Connection, stay: Assignment, until: datetime) -> None:

@@ -48,13 +48,8 @@ def register(caller: Caller, upload: Upload, station: str | None = None) -> Regi
                 raise kind(f"Nothing was saved. Line {line}: {error.cause}", error.fix) from None
         finish_changes(db, caller, changes)
     changed = sum(change.changed for change in changes)
-    unchanged = len(requests) - changed
-    return Registration(
-        registered=len(new),
-        changed=changed - len(new),
-        unchanged=unchanged,
-        ignored_columns=ignored,
-    )
+    counts = {"changed": changed - len(new), "unchanged": len(requests) - changed}
+    return Registration(registered=len(new), **counts, ignored_columns=ignored)
 
 
 def _without_former_place(db: Connection, sensor: str, request: SensorRequest) -> SensorRequest:

@@ -53,8 +53,11 @@ def require_reach(
 
 def is_over(db: Connection, sensor: str, station: str | None, since: datetime) -> bool:
     """Whether the sensor came to this station at this very time, and has left it again."""
-    past = joined(assignment_queries.for_sensor(db, sensor), "station")[:-1]
-    return any((one.station, one.since) == (station, since) for one in past)
+    return any((one.station, one.since) == (station, since) for one in _stays(db, sensor)[:-1])
+
+
+def _stays(db: Connection, sensor: str) -> list[Assignment]:
+    return joined(assignment_queries.for_sensor(db, sensor), "station")
 
 
 def record_move(
@@ -70,7 +73,7 @@ def record_move(
         since = now() if sensor.station and _has_measured(db, sensor, present) else present
     changed_from = min(since, present) if station == sensor.station else since
     require_reach(db, caller, sensor.id, changed_from, None)
-    *past, _ = joined(assignment_queries.for_sensor(db, sensor.id), "station")
+    *past, _ = _stays(db, sensor.id)
     before = past[-1].station if past else None
     left, ended = (before, present) if station == sensor.station else (sensor.station, None)
     if left:
@@ -86,7 +89,7 @@ def record_move(
             )
         assignment_queries.assign(db, sensor.id, present, since, station=before)
     assignment_queries.assign(db, sensor.id, since, None, station=station)
-    *past, stay = joined(assignment_queries.for_sensor(db, sensor.id), "station")
+    *past, stay = _stays(db, sensor.id)
     return stay.since if past else None, changed_from
 
 

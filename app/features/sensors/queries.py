@@ -105,16 +105,11 @@ class Sensor(Record):
         return [self.id, *(f"{self.id}@{at:%F}" for at in self.rebuilds)]
 
 
-def find(db: Connection, sensor: str, *, lock: bool = False) -> Sensor | None:
-    query = select(sensors).where(sensors.c.id == sensor)
-    row = db.execute(query.with_for_update(key_share=True) if lock else query).first()
-    return Sensor.model_validate(row) if row else None
-
-
 def load(db: Connection, sensor: str, *, lock: bool = False) -> Sensor:
     """Return the sensor, with `lock` keeping it unchanged until the commit. Raises `NotFound`."""
-    if found := find(db, sensor, lock=lock):
-        return found
+    query = select(sensors).where(sensors.c.id == sensor)
+    if row := db.execute(query.with_for_update(key_share=True) if lock else query).first():
+        return Sensor.model_validate(row)
     raise NotFound(f"There is no sensor {sensor!r}. It appears with its first reading.")
 
 
@@ -164,8 +159,7 @@ def count_new(db: Connection, actor: str, day: date, more: int) -> int:
     query = query.on_conflict_do_update(
         index_elements=["actor"], set_={"day": day, "sensors": total}
     )
-    count: int = db.execute(query.returning(counts.sensors)).scalar_one()
-    return count
+    return int(db.execute(query.returning(counts.sensors)).scalar_one())
 
 
 def lock_matching(

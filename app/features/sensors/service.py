@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 from sqlalchemy import Connection
 
+from app.core import settings
 from app.core.caller import Caller, Role
 from app.core.errors import Conflict, Invalid
 from app.core.schemas import Id, PlaceName
@@ -17,12 +18,8 @@ from app.database import config_revision
 from app.database.engine import transaction
 from app.database.paging import Page, Paging
 from app.features.audit import service as audit
-from app.features.sensors import assignments, moves, queries, units
-from app.features.sensors.assignment_queries import (
-    ALWAYS,
-    Assignment as Assignment,
-    lock as lock_histories,
-)
+from app.features.sensors import assignment_queries, assignments, moves, queries, units
+from app.features.sensors.assignment_queries import ALWAYS, Assignment as Assignment
 from app.features.sensors.backfill import queue_backfill, queue_correction
 from app.features.sensors.invalid_period_queries import (
     InvalidPeriod as InvalidPeriod,
@@ -32,7 +29,6 @@ from app.features.sensors.moves import (
     require_reach as require_reach,
     station_histories as station_histories,
 )
-from app.features.sensors.newcomers import register_newcomers as register_newcomers
 from app.features.sensors.queries import (
     Sensor as Sensor,
     add_missing as add_missing,
@@ -109,7 +105,7 @@ def put(caller: Caller, sensor: str, request: SensorRequest) -> Sensor:
     """Registers, changes or moves a sensor, and brings a retired one back."""
     caller.require_role("admin")
     with transaction() as db:
-        lock_histories(db)
+        assignment_queries.lock(db)
         new = queries.add_missing(db, {sensor: caller.station})
         done = apply(db, caller, sensor, request, new=bool(new))
         finish_changes(db, caller, [done])
@@ -127,7 +123,7 @@ def apply(
 ) -> Change:
     """Apply one sensor's changes. `new` says that this transaction registered it.
 
-    The caller must hold the lock from `lock_histories`, and call `finish_changes` in the same
+    The caller must hold `assignment_queries.lock`, and call `finish_changes` in the same
     transaction.
     """
     asked = request.model_dump(exclude_unset=True)
@@ -221,6 +217,24 @@ def finish_changes(db: Connection, caller: Caller, changes: Sequence[Change]) ->
             station = stations.load(db, str(one.saved.station))
             queue_backfill(db, caller.actor, station, one.saved.id)
         queue_correction(db, caller.actor, one.saved)
+
+
+def register_newcomers(db: Connection, caller: Caller, ids: Sequence[str]) -> dict[str, Invalid]:
+    """Register sensors that posted a reading, the first ones first, up to the key's daily limit.
+
+    They come to the key's station. Returns why each of the others was refused.
+    """
+    limit, today = settings.load().new_sensors_per_day, now().date()
+    room = max(0, limit - queries.count_new(db, caller.actor, today, 0))
+    if room and (added := queries.add_missing(db, dict.fromkeys(ids[:room], caller.station))):
+        queries.count_new(db, caller.actor, today, len(added))
+        audit.record(db, caller.actor, "sensor.appeared", caller.station, sensors=sorted(added))
+    refusal = Invalid(
+        f"The sensor is unknown, and this key has made its {limit:,} new sensors for today. Check"
+        " that each device keeps one id. An admin can register it, or raise"
+        " PMCAL_NEW_SENSORS_PER_DAY."
+    )
+    return dict.fromkeys(ids[room:], refusal)
 
 
 def get(caller: Caller, sensor: str) -> Sensor:

@@ -38,9 +38,8 @@ class Units:
     def name(self, readings: Readings) -> Readings:
         """Return the readings as a model is to see them. One without a time counts as recent."""
         sent = readings.sensor
-        if not self._sensors or self._present.keys().isdisjoint(
-            sent[:1] if sent.strides == (0,) else sent
-        ):
+        distinct = sent[:1] if sent.strides == (0,) else sent  # one id may stand for all rows
+        if not self._sensors or self._present.keys().isdisjoint(distinct):
             return readings
         names = np.fromiter(map(self._present.get, sent, sent), object, len(sent))
         rebuilt = np.fromiter(map(self._rebuilt.get, sent, repeat(-np.inf)), float, len(sent))
@@ -48,9 +47,8 @@ class Units:
         for name in set(sent[earlier]):
             one, rows = self._sensors[name], earlier[sent[earlier] == name]
             starts = np.array([at.timestamp() for at in one.rebuilds])
-            names[rows] = np.array(one.units, object)[
-                starts.searchsorted(readings.time[rows], "right")
-            ]
+            rebuilds_before = starts.searchsorted(readings.time[rows], "right")
+            names[rows] = np.array(one.units, object)[rebuilds_before]
         return replace(readings, sensor=names)
 
     def name_pairs(self, pairs: Pairs, seconds: float) -> Pairs:

@@ -7,15 +7,14 @@ import threading
 import time
 import zlib
 from collections import deque
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import timedelta
 
-from app.core.errors import PmcalError, Unavailable
+from app.core.errors import Unavailable
 from app.core.times import now
 from app.database.engine import transaction
 from app.features.sources import queries, storing
-from app.features.sources.fetcher import ProviderFailed
 from app.features.sources.providers.contract import Batch
 from app.features.sources.providers.mqtt import Mqtt, Subscription
 from app.features.sources.queries import StoredSource
@@ -87,9 +86,6 @@ class _Listener(threading.Thread):
         except Unavailable:
             pass  # what was not acknowledged comes again
         except Exception as error:
-            if not isinstance(error, PmcalError):
-                log.exception("The listener of source %s failed", self.source.name)
-                error = ProviderFailed("pmcal failed. The worker's log has the details.")
             with suppress(Unavailable):
                 storing.note_failure(self.source, error, _RECONNECT)
 
@@ -98,7 +94,8 @@ class _Listener(threading.Thread):
         assert isinstance(broker, Mqtt)
         # No other installation has this name, and every broker takes one of 23 letters and digits.
         digest = hashlib.sha256(f"{source.name} {source.created_at}".encode()).hexdigest()
-        with broker.connected(f"pmcal{digest[:18]}") as subscription:
+        with closing(Subscription(broker, f"pmcal{digest[:18]}")) as subscription:
+            subscription.open()
             storing.note_success(source)
             self.source = source.model_copy(update={"failures": 0, "error": None})
             self._follow(subscription)

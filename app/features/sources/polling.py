@@ -1,15 +1,14 @@
 """Keeping polled sources current: the newest data first, then revisions and whatever was missed."""
 
-import logging
 import time
 from datetime import datetime, timedelta
 
-from app.core.errors import PmcalError, Unavailable
+from app.core.errors import Unavailable
 from app.core.time_zones import moment
 from app.core.times import now
 from app.database.engine import transaction
 from app.features.sources import queries, storing
-from app.features.sources.fetcher import Fetcher, ProviderFailed
+from app.features.sources.fetcher import Fetcher
 from app.features.sources.providers import PROVIDERS
 from app.features.sources.providers.contract import Polled
 from app.features.sources.queries import StoredSource
@@ -21,16 +20,10 @@ CATCH_UP_SECONDS = 60.0
 _PATIENCE = 10.0
 _FILES_KEPT = timedelta(days=3)
 
-log = logging.getLogger(__name__)
-
 
 def due_kinds() -> set[str]:
     with transaction() as db:
-        return {one.kind for one in queries.in_use(db) if one.kind in POLLED and _is_due(one)}
-
-
-def _is_due(source: StoredSource) -> bool:
-    return source.due_at is not None and source.due_at <= now()
+        return {one.kind for one in queries.due(db) if one.kind in POLLED}
 
 
 def poll_due(kind: str) -> None:
@@ -38,18 +31,14 @@ def poll_due(kind: str) -> None:
     began = now()
     with transaction() as db:
         queries.forget_files(db, began - _FILES_KEPT)
-        due = [one for one in queries.in_use(db) if one.kind == kind and _is_due(one)]
+        due = [one for one in queries.due(db) if one.kind == kind]
     for source in due:
         try:
             _poll(source, began)
         except Unavailable:
             raise
-        except PmcalError as error:
-            storing.note_failure(source, error)
         except Exception as error:  # it must not starve the others
-            log.exception("Source %s cannot be polled", source.name)
-            cause = f"pmcal failed ({type(error).__name__}). The worker's log has the details."
-            storing.note_failure(source, ProviderFailed(cause))
+            storing.note_failure(source, error)
 
 
 def _poll(source: StoredSource, began: datetime) -> None:

@@ -88,18 +88,17 @@ def run(attempt: Attempt) -> None:
 
 def pull(attempt: Attempt, requests: Sequence[PullRequest]) -> dict[str, dict[str, int]]:
     """Fetch and store these periods, resuming an earlier attempt. Returns counts by source."""
-    saved = attempt.job.checkpoint or {"done": 0, "counts": {one.source: {} for one in requests}}
+    job = attempt.job
+    saved = job.checkpoint or {"done": 0, "counts": {one.source: {} for one in requests}}
     parts = []
     for request in requests:
-        source, provider = _load(attempt.job, request)
+        source, provider = _load(job, request)
         periods = provider.periods(request.start.timestamp(), request.end.timestamp())
         parts += [(request, source, period) for period in periods]
     for request, first, (start, end) in parts[saved["done"] :]:
-        source, provider = _load(attempt.job, request, first)
+        source, provider = _load(job, request, first)
         try:
-            with storing.fetcher_for(
-                provider, source, _PATIENCE, attempt.job.created_at
-            ) as fetcher:
+            with storing.fetcher_for(provider, source, _PATIENCE, job.created_at) as fetcher:
                 batch = provider.history(fetcher, start, end)
         except ProviderRefused as refusal:
             storing.note_failure(source, refusal)

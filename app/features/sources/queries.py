@@ -122,6 +122,10 @@ def in_use(db: Connection, station: str | None = None) -> list[StoredSource]:
     return _all(db, _IN_USE, *([sources.c.station == station] if station else []))
 
 
+def due(db: Connection) -> list[StoredSource]:
+    return _all(db, _IN_USE, sources.c.due_at <= now())
+
+
 def list_page(db: Connection, paging: Paging, station: str | None) -> Page[StoredSource]:
     query = select(sources).where(sources.c.station == station) if station else select(sources)
     return page(db, query, sources.c.name, StoredSource, paging)

@@ -129,8 +129,8 @@ def _store_reference(
         return Counter()
     queries.note_values(db, source.name, values)
     sent = ReferenceValues(np.array(list(values), float), np.array(list(values.values()), float))
-    changes = reference.feed_from_source(db, _actor(source), source.station, sent, provider.site)
-    return Counter(changes.model_dump(include={"added", "revised", "withdrawn"}))
+    counts = reference.feed_from_source(db, _actor(source), source.station, sent, provider.site)
+    return Counter(counts)
 
 
 def note_success(source: StoredSource, **state: object) -> None:
@@ -139,18 +139,20 @@ def note_success(source: StoredSource, **state: object) -> None:
         queries.note(db, source, **fine, **state)
 
 
-def note_failure(source: StoredSource, error: PmcalError, first_pause: timedelta = _RETRY) -> None:
+def note_failure(source: StoredSource, error: Exception, first_pause: timedelta = _RETRY) -> None:
     """Stop the source if it was refused, or else put it off for longer with each failure."""
+    if not isinstance(error, PmcalError):  # its words may hold a secret
+        log.error("Source %s failed", source.name, exc_info=error)
+        kind = type(error).__name__
+        error = PmcalError(f"pmcal failed ({kind}). The worker's log has the details.")
     pause = first_pause * 2 ** min(source.failures, _DOUBLINGS)
     due = max(now() + pause, getattr(error, "retry_at", None) or now())
     refused = isinstance(error, ProviderRefused)
     with transaction() as db:
         noted = queries.note_failure(db, source, str(error), None if refused else due)
         if noted and refused:
-            details = {"source": source.name}
-            audit.record(
-                db, _actor(source), "source.stopped", source.station, str(error), **details
-            )
+            actor, station = _actor(source), source.station
+            audit.record(db, actor, "source.stopped", station, str(error), source=source.name)
     if noted and str(error) != source.error:
         log.warning("Source %s %s. %s", source.name, "is stopped" if refused else "fails", error)
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from app.core.caller import Caller
+from app.core.caller import Caller, Role
 from app.core.errors import Invalid
 from app.core.fixes import GiveStationZone
 from app.core.index_names import IndexName
@@ -70,8 +70,9 @@ def put(caller: Caller, station: str, request: StationRequest) -> Station:
     return saved
 
 
-def get(caller: Caller, station: str) -> Station:
-    caller.require_role_at(station, "read")
+def get(caller: Caller, station: str, role: Role = "read") -> Station:
+    """Return the station. Raises `NotFound`, or `Forbidden` without this role at it."""
+    caller.require_role_at(station, role)
     with transaction() as db:
         return queries.load(db, station)
 

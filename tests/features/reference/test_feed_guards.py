@@ -2,7 +2,8 @@ import pytest
 
 from app.database.engine import transaction
 from app.features.reference import service
-from app.features.reference.service import ReferenceValues, same_monitor
+from app.features.reference.monitor_names import same_monitor
+from app.features.reference.service import ReferenceValues
 from tests.calibration.pairing.samples import air, hours
 from tests.client import ok, refusal
 
@@ -86,7 +87,7 @@ def test_gateways_and_sources_revise_without_a_question(admin):
     assert ok(admin.with_key("ingest", "puli").post(FEED, json=rows))["revised"] == 40
     with transaction() as db:
         values = ReferenceValues(hours(40), air(40))
-        assert service.feed_from_source(db, "source", "puli", values, "PULI").revised == 40
+        assert service.feed_from_source(db, "source", "puli", values, "PULI")["revised"] == 40
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,7 @@ def test_it_outlasts_a_bad_message_and_the_brokers_restart(admin, broker, worker
 
 # paho leaves the socket of a failed handshake to the garbage collector.
 @pytest.mark.filterwarnings("ignore:unclosed <ssl.SSLSocket")
-def test_tls_checks_the_brokers_certificate(admin, broker, listen, tmp_path):
+def test_tls_checks_the_brokers_certificate_whatever_its_line_ends(admin, broker, listen, tmp_path):
     key, certificate, port = tmp_path / "key", tmp_path / "certificate", free_port()
     command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext"
     files = ["subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
@@ -121,6 +121,10 @@ def test_tls_checks_the_brokers_certificate(admin, broker, listen, tmp_path):
     assert "certificate is not trusted" in refusal(untrusted, 422)
     gc.collect()
     add(admin, "mqtt", url=url, ca=certificate.read_text())
+    # A browser sends the certificate back with its own line ends, and without the password.
+    again = settings("mqtt", url=url, ca=certificate.read_text().replace("\n", "\r\n"))
+    del again["password"]
+    assert ok(admin.put("/v1/sources/it", json=again))["secrets"] == ["password"]
     listen()
     until(lambda: state(admin)["state"] == "working")
     broker.publish(reading(4))

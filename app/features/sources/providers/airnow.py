@@ -15,6 +15,7 @@ from app.formats.options import ReadOptions
 from app.formats.tables.reader import read
 
 _VALUES = ["AQSID", "ValidDate", "ValidTime", "PM25"]
+_SITE = {"AQSID": "id", "SiteName": "name", "Latitude": "latitude", "Longitude": "longitude"}
 
 
 def _path(hour: float) -> str:
@@ -67,17 +68,11 @@ class AirNow(MonitorNetwork):
         return batch
 
     def monitors(self, fetcher: Fetcher, latitude: float, longitude: float) -> list[ProviderSite]:
-        names = {
-            "AQSID": "id",
-            "SiteName": "name",
-            "Latitude": "latitude",
-            "Longitude": "longitude",
-        }
         found: dict[str, ProviderSite] = {}
         # Any one hour lacks the monitors that were late, or being checked.
         for hours_ago in (2, 4, 12):
             path = _path(self.horizon(now().timestamp()) - hours_ago * HOUR)
             if content := fetcher.get(settings.load().airnow_url, path).content:
-                rows = _table(content, [*names, "PM25"]).drop_nulls().rename(names).to_dicts()
+                rows = _table(content, [*_SITE, "PM25"]).drop_nulls().rename(_SITE).to_dicts()
                 found |= {row["id"]: ProviderSite.model_validate(row) for row in rows}
         return list(found.values())

@@ -2,8 +2,7 @@
 
 import ssl
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing
 from itertools import zip_longest
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -69,12 +68,14 @@ class Mqtt(Provider):
     @field_validator("ca")
     @classmethod
     def _certificate(cls, ca: str | None) -> str | None:
+        if not ca:
+            return None
         try:
-            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=ca) if ca else None
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=ca)
         except (ssl.SSLError, TypeError):
             raise ValueError("give the text of a certificate in PEM") from None
         # A browser's line ends must not make it another authority, which would drop the password.
-        return "\n".join(ca.strip().splitlines()) if ca else None
+        return "\n".join(ca.strip().splitlines())
 
     def shared_with(self, other: Self) -> list[str]:
         if (self.address, self.username) != (other.address, other.username):
@@ -89,21 +90,12 @@ class Mqtt(Provider):
     def sample(self, fetcher: Fetcher, now: float) -> Batch:
         """Listen until the first reading, in a session that leaves the source's own alone."""
         batch, translator, deadline = Batch(), Translator(), time.monotonic() + SAMPLE_SECONDS
-        with self.connected(session="") as connection:
+        with closing(Subscription(self, session="")) as subscription:
+            subscription.open()
             while not batch.readings and time.monotonic() < deadline:
-                published = [one for one, _ in connection.receive()]
+                published = [one for one, _ in subscription.receive()]
                 batch.readings.extend(translator.readings(published, time.time()))
         return batch
-
-    @contextmanager
-    def connected(self, session: str) -> Iterator["Subscription"]:
-        """Connect and subscribe. The broker keeps a named session, and queues its messages."""
-        subscription = Subscription(self, session)
-        try:
-            subscription.open()
-            yield subscription
-        finally:
-            subscription.close()
 
 
 class Subscription:
@@ -127,6 +119,7 @@ class Subscription:
             client.username_pw_set(broker.username or "", broker.password)
 
     def open(self) -> None:
+        """Connect and subscribe. The broker keeps a named session, and queues its messages."""
         if urlsplit(self._broker.url).scheme == "mqtts":
             self.client.tls_set_context(ssl.create_default_context(cadata=self._broker.ca))
         try:
