@@ -7,9 +7,9 @@ from fastapi import APIRouter, Response
 from app.console.page_request import EVERYTHING, PageRequest, PathId, SignedIn, checked_id
 from app.core.errors import Conflict
 from app.core.periods import Period
+from app.features.reference.service import MonitorAnswer
 from app.features.sources import pull_job, service as sources, setup
 from app.features.sources.providers.contract import Provider
-from app.features.sources.service import MonitorAnswer
 from app.features.sources.setup import SetupRequest
 
 router = APIRouter()

@@ -8,10 +8,11 @@ from app.core.periods import Period
 from app.database.paging import Page
 from app.features.jobs.examples import JOB, queued
 from app.features.jobs.service import Job
+from app.features.reference.service import MonitorAnswer
 from app.features.sources import pull_job, service, setup
 from app.features.sources.providers import AnyProvider
 from app.features.sources.pull_job import Estimate
-from app.features.sources.service import MonitorAnswer, Source, SourcePreview
+from app.features.sources.service import Source, SourcePreview
 from app.features.sources.setup import MonitorSearch, NearbyMonitor, Plan, SetupRequest
 from app.web.auth import Keyed
 from app.web.routing import During, IdFilter, Paged, PathId, example, listing, resource
@@ -52,7 +53,7 @@ def put_source(
     name: PathId,
     request: AnyProvider,
     monitor: Annotated[
-        MonitorAnswer, Query(description="Whether `site` is the station's monitor so far.")
+        MonitorAnswer | None, Query(description="Whether `site` is the station's monitor so far.")
     ] = None,
 ) -> Source:
     """Adds or replaces a source, and starts it. A secret that is left out keeps its value."""

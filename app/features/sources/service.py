@@ -17,6 +17,7 @@ from app.database.engine import transaction
 from app.database.paging import Page, Paging
 from app.features.audit import service as audit
 from app.features.reference import service as reference
+from app.features.reference.service import MonitorAnswer
 from app.features.sensors import service as sensors
 from app.features.serving.sensor_config_cache import channel_maps
 from app.features.sources import queries, storing
@@ -37,7 +38,6 @@ PREVIEW_ROWS = 10
 PATIENCE = 10.0  # seconds that a user's request waits for its turn at a provider
 
 State = Literal["waiting", "working", "silent", "failing", "stopped", "paused"]
-MonitorAnswer = Literal["same", "new"] | None
 Given = TypeVar("Given", bound=Provider)
 
 _ANY = TypeAdapter[Provider](AnyProvider)
@@ -118,7 +118,9 @@ def with_secrets(request: Given, before: StoredSource | None) -> Given:
     return request
 
 
-def put(caller: Caller, name: str, request: Provider, monitor: MonitorAnswer = None) -> Source:
+def put(
+    caller: Caller, name: str, request: Provider, monitor: MonitorAnswer | None = None
+) -> Source:
     """Add or replace a source, and start it again if it was stopped."""
     caller.require_role_at(None, "admin")
     with transaction() as db:
@@ -126,7 +128,7 @@ def put(caller: Caller, name: str, request: Provider, monitor: MonitorAnswer = N
 
 
 def save(
-    db: Connection, caller: Caller, name: str, request: Provider, monitor: MonitorAnswer
+    db: Connection, caller: Caller, name: str, request: Provider, monitor: MonitorAnswer | None
 ) -> StoredSource:
     """Raises `Ambiguous` if the station's reference is another monitor's, unless told which."""
     station, before = stations.load(db, request.station, lock=True), queries.find(db, name)

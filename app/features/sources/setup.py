@@ -1,8 +1,9 @@
 """From coordinates and a sensor's id to the nearest monitor, a model and a schedule."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
+from sqlalchemy import Connection
 
 from app.core.cadence import Cadence
 from app.core.caller import Caller
@@ -18,6 +19,7 @@ from app.features.jobs.attempts import Attempt
 from app.features.jobs.service import Job
 from app.features.reference import collocations, service as reference
 from app.features.reference.collocations import CollocationRequest
+from app.features.reference.service import MonitorAnswer
 from app.features.retraining import job as retraining_job, service as retraining
 from app.features.retraining.job import RetrainingRequest
 from app.features.retraining.service import ScheduleRequest
@@ -34,7 +36,7 @@ from app.features.sources.providers.contract import (
     secret,
 )
 from app.features.sources.pull_job import Estimate, PullRequest
-from app.features.sources.service import MonitorAnswer
+from app.features.sources.queries import StoredSource
 from app.features.stations import service as stations
 from app.features.stations.service import StationRequest
 
@@ -43,13 +45,10 @@ BACKFILL_DAYS = 90
 COLLOCATED_METRES = 100
 LISTED = 10
 
-Latitude = Annotated[float, Field(ge=-90, le=90)]
-Longitude = Annotated[float, Field(ge=-180, le=180)]
-
 
 class MonitorSearch(Request):
-    latitude: Latitude | None = Field(None, description="By default, the station's.")
-    longitude: Longitude | None = None
+    latitude: float | None = Field(None, ge=-90, le=90, description="By default, the station's.")
+    longitude: float | None = Field(None, ge=-180, le=180)
     network: Literal["airnow", "openaq"] | None = Field(
         None, description="By default `openaq` if its key is given, and otherwise `airnow`."
     )
@@ -71,7 +70,9 @@ class SetupRequest(MonitorSearch):
     site: Id | None = Field(
         None, description="The monitor. By default its current one, or the nearest."
     )
-    monitor: MonitorAnswer = Field(None, description="Whether it is the station's monitor so far.")
+    monitor: MonitorAnswer | None = Field(
+        None, description="Whether it is the station's monitor so far."
+    )
     timezone: ZoneName | None = Field(None, description="A new station needs one.")
     start: When | None = Field(
         None, alias="from", description=f"Since when it stands there: {BACKFILL_DAYS} days ago."
@@ -124,8 +125,7 @@ def _position(station: str, search: MonitorSearch) -> tuple[float, float]:
 def _monitors(
     station: str, search: MonitorSearch, near: tuple[float, float]
 ) -> list[NearbyMonitor]:
-    network = _network(station, search, site="1")  # which the search does not use
-    assert isinstance(network, MonitorNetwork)
+    _, network = _network(station, search, site="1")  # which the search does not use
     with storing.fetcher_for(network, None, service.PATIENCE) as fetcher:
         sites = network.monitors(fetcher, *near)
     found = [
@@ -134,19 +134,6 @@ def _monitors(
         if (metres := site.metres_from(*near)) is not None
     ]
     return sorted(found, key=lambda monitor: monitor.metres)
-
-
-def _source_name(station: str, kind: str, sensor: str | None = None) -> str:
-    """The station's source that has this sensor, or without one its reference, or a new name."""
-    with transaction() as db:
-        if sensor:
-            alike = (one for one in queries.in_use(db, station) if one.kind == kind)
-            current = next(
-                (x for x in alike if sensor in (x.settings["sensors"] or [sensor])), None
-            )
-        else:
-            current = service.reference_source(db, station)
-    return current.name if current else f"{station[: 63 - len(kind)]}-{kind}"
 
 
 def _with_current_monitor(station: str, request: SetupRequest) -> SetupRequest:
@@ -160,41 +147,53 @@ def _with_current_monitor(station: str, request: SetupRequest) -> SetupRequest:
     return request.model_copy(update={"network": current.kind, "site": site})
 
 
-def _provider(station: str, kind: str, sensor: str | None = None, **settings: Any) -> Provider:
-    """The source to be. One that is there already keeps its secrets and other sensors."""
-    name = _source_name(station, kind, sensor)
+def _network(station: str, search: MonitorSearch, site: str) -> tuple[str, MonitorNetwork]:
+    """The monitor's source to be, and its name. It replaces the station's present one."""
     with transaction() as db:
-        before = queries.find(db, name)
-        if before and (before.station != station or (sensor and before.kind != kind)):
-            raise Conflict(f"The name {name!r} is taken by another source.")
-        if sensor and before:
+        before = service.reference_source(db, station)
+        name, before = (before.name, before) if before else _named(db, station, search.network_kind)
+        settings = {"site": site, "key": search.openaq_key}
+        network = _provider(db, name, before, kind=search.network_kind, station=station, **settings)
+    assert isinstance(network, MonitorNetwork)
+    return name, network
+
+
+def _cloud(station: str, request: SetupRequest) -> tuple[str, SensorCloud]:
+    """The sensor's source to be, and its name. One that is there keeps its other sensors."""
+    kind, sensor = request.kind, request.sensor
+    listed, keys = [sensor], {sensor: request.read_key} if request.read_key else {}
+    with transaction() as db:
+        alike = (one for one in queries.in_use(db, station) if one.kind == kind)
+        before = next((x for x in alike if sensor in (x.settings["sensors"] or [sensor])), None)
+        name, before = (before.name, before) if before else _named(db, station, kind)
+        if before:
             had = before.settings["sensors"]  # none means all
-            settings["sensors"] = had and [*had, sensor]
-            settings["read_keys"] = before.secrets.get("read_keys", {}) | settings["read_keys"]
-        elif sensor:
-            settings["sensors"] = [sensor]
-        given = {name: value for name, value in settings.items() if value}
-        provider = service.parse({"kind": kind, "station": station, **given})
-        service.require_own_feed(db, name, provider)
-    return service.with_secrets(provider, before)
-
-
-def _network(station: str, search: MonitorSearch, site: str) -> Provider:
-    return _provider(station, search.network_kind, site=site, key=search.openaq_key)
-
-
-def _cloud(station: str, request: SetupRequest) -> SensorCloud:
-    private = {request.sensor: request.read_key} if request.read_key else {}
-    cloud = _provider(station, request.kind, request.sensor, key=request.key, read_keys=private)
+            listed, keys = had and [*had, sensor], before.secrets.get("read_keys", {}) | keys
+        settings = {"sensors": listed, "key": request.key, "read_keys": keys}
+        cloud = _provider(db, name, before, kind=kind, station=station, **settings)
     assert isinstance(cloud, SensorCloud)
-    return cloud
+    return name, cloud
+
+
+def _named(db: Connection, station: str, kind: str) -> tuple[str, StoredSource | None]:
+    """The name that a set-up gives a source, and the source that an earlier one left under it."""
+    before = queries.find(db, name := f"{station[: 63 - len(kind)]}-{kind}")
+    if before and (before.station, before.kind) != (station, kind):
+        raise Conflict(f"The name {name!r} is taken by another source.")
+    return name, before
+
+
+def _provider(db: Connection, name: str, before: StoredSource | None, **settings: Any) -> Provider:
+    provider = service.parse({field: value for field, value in settings.items() if value})
+    service.require_own_feed(db, name, provider)
+    return service.with_secrets(provider, before)
 
 
 def plan(caller: Caller, station: str, request: SetupRequest) -> Plan:
     """Ask the providers, and return what `submit` would do and cost. Nothing is stored."""
     caller.require_role_at(None, "admin")
     request = _with_current_monitor(station, request)
-    here, cloud = _position(station, request), _cloud(station, request)
+    here, (_, cloud) = _position(station, request), _cloud(station, request)
     with transaction() as db:
         existing = stations.find(db, station)
     if not (timezone := request.timezone or (existing.timezone if existing else None)):
@@ -241,6 +240,10 @@ def plan(caller: Caller, station: str, request: SetupRequest) -> Plan:
 def submit(caller: Caller, station: str, request: SetupRequest) -> Job:
     """Save the station, its sensor and both sources, and queue the job that does the rest."""
     planned, request = plan(caller, station, request), _with_current_monitor(station, request)
+    with transaction() as db:  # A question about the monitor must come before anything is saved.
+        if existing := stations.find(db, station, lock=True):
+            reference.remember_monitor(db, existing, [planned.monitor.id], request.monitor)
+            db.rollback()
     described = request.model_dump(include={"latitude", "longitude", "timezone"}, exclude_none=True)
     stations.put(caller, station, StationRequest(**described))
     assigned = SensorRequest(station=station)
@@ -250,15 +253,11 @@ def submit(caller: Caller, station: str, request: SetupRequest) -> Job:
         assigned = SensorRequest(station=station, aliases=sorted({*had, planned.alias}))
     sensors.put(caller, planned.sensor, assigned)
     # The monitor comes first, so that no points are spent if its history cannot be had.
-    providers = _network(station, request, planned.monitor.id), _cloud(station, request)
+    sources = _network(station, request, planned.monitor.id), _cloud(station, request)
     period, pulls = Period(start=planned.backfill.start.timestamp()), []
-    for provider, sensor in zip(providers, (None, request.sensor), strict=True):
+    for (name, provider), sensor in zip(sources, (None, request.sensor), strict=True):
         covered = pull_job.estimated(provider, period, "UTC", 0)
-        name = _source_name(station, provider.kind, sensor)
         pulls.append(PullRequest(source=name, start=covered.start, end=covered.end, sensor=sensor))
-    with transaction() as db:
-        for provider, pull in zip(providers, pulls, strict=True):
-            service.save(db, caller, pull.source, provider, request.monitor)
     asked = SetupJob(
         sensor=planned.sensor,
         pulls=pulls,
@@ -267,6 +266,8 @@ def submit(caller: Caller, station: str, request: SetupRequest) -> Job:
         warnings=planned.warnings,
     )
     with transaction() as db:
+        for name, provider in sources:
+            service.save(db, caller, name, provider, request.monitor)
         return jobs.submit(db, caller.actor, "setup", station, asked)
 
 
@@ -276,7 +277,7 @@ def run(attempt: Attempt) -> None:
     caller, start = Caller(attempt.job.actor, "admin"), request.pulls[-1].start
     counts = pull_job.pull(attempt, request.pulls)
     with attempt.transaction() as db:
-        marks = [x for x in reference.collocations_at(db, station) if x.sensor == request.sensor]
+        marks = reference.collocations_at(db, station, request.sensor)
     since = max([start, *(mark.end for mark in marks if mark.end)]).isoformat()
     if not (current := next((mark for mark in marks if not mark.end), None)):
         collocations.mark(caller, station, CollocationRequest(sensor=request.sensor, start=since))

@@ -2,7 +2,7 @@ import pytest
 
 from app.features.retraining import service as retraining
 from tests.client import ok, refusal, run_jobs
-from tests.features.sources.samples import add, poll, readings
+from tests.features.sources.samples import add, poll, readings, state
 from tests.guards.network import stored
 from tests.stand_ins import DAY, KEY, LATITUDE, LONGITUDE, air, seconds_of
 
@@ -49,6 +49,28 @@ def test_a_set_up_keeps_the_stations_monitor_and_other_sensors(admin):
     monitor, cloud = ok(admin.get("/v1/sources"))["items"]
     assert (monitor["site"], cloud["sensors"]) == ("5", ["246700", "9"])
     assert ok(admin.get("/v1/sensors/roof"))["aliases"] == ["9"]
+
+
+def test_a_set_up_does_not_narrow_a_source_of_all_an_accounts_sensors(admin):
+    add(admin, "airgradient")
+    ok(admin.post(f"{AT}/setups", json=ASKED | {"kind": "airgradient", "sensor": "12"}))
+    names = [one["name"] for one in ok(admin.get("/v1/sources"))["items"]]
+    assert (names, state(admin)["sensors"]) == (["it", "puli-airnow"], [])
+
+
+def test_a_set_up_does_not_replace_another_source_that_has_its_monitors_name(admin):
+    add(admin, "airgradient", "puli-airnow")
+    assert "taken by another source" in refusal(admin.post(f"{AT}/setups", json=ASKED), 409)
+    assert state(admin, "puli-airnow")["kind"] == "airgradient"
+
+
+def test_a_set_up_asks_about_another_monitor_before_it_saves_anything(admin):
+    add(admin, "airnow")
+    before, asked = stored(), ASKED | {"site": "080310002"}
+    assert "Nothing was stored" in refusal(admin.post(f"{AT}/setups", json=asked), 422)
+    assert stored() | {"provider_turns": None} == before | {"provider_turns": None}
+    ok(admin.post(f"{AT}/setups", json=asked | {"monitor": "new"}))
+    assert state(admin)["site"] == "080310002"
 
 
 def test_a_second_set_up_pays_for_its_own_sensor_and_corrects_the_date(
