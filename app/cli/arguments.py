@@ -1,18 +1,16 @@
-"""Arguments that several commands share."""
+"""Arguments that several commands share, and the connection to the server."""
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from app.cli.exits import Exit, Failure
+from app.client.api import Api
 from app.client.requests import UploadPart, files_at, path_of
 from app.core.errors import NotFound
-
-if TYPE_CHECKING:
-    from app.client.api import Api
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 StationId = Annotated[str, typer.Argument(metavar="STATION", help="The station's id.")]
@@ -25,6 +23,9 @@ OfStation = Annotated[str | None, typer.Option("--station", help="Only this stat
 Timezone = Annotated[
     str | None,
     typer.Option(help="The station's zone, like Asia/Taipei or -05:00. A new station needs one."),
+]
+Params = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=VALUE", help="A setting of the method.")
 ]
 MapOption = Annotated[
     list[str] | None,
@@ -67,14 +68,13 @@ def existing_file(about: str) -> Any:
     return typer.Argument(exists=True, dir_okay=False, help=about)
 
 
-def connect() -> "Api":
+def connect() -> Api:
     from app.cli.discovery import server
-    from app.client.api import Api  # httpx takes longer to import than --help may
 
     return Api(*server())
 
 
-def connect_to(station: str | None) -> "Api":
+def connect_to(station: str | None) -> Api:
     """Connect for a list that `station` may narrow. A mistyped one must not pass for no rows."""
     client = connect()
     if station:

@@ -9,7 +9,6 @@ from app import __version__
 from app.cli import output
 from app.cli.commands import (
     calibrate,
-    collocations,
     datasets,
     exports,
     health,
@@ -40,7 +39,7 @@ for module in (server, datasets, models, calibrate, health, retraining, exports)
 cli.add_typer(stations.commands, name="stations")
 cli.add_typer(sensors.commands, name="sensors")
 cli.add_typer(reference.commands, name="reference")
-cli.add_typer(collocations.commands, name="collocations")
+cli.add_typer(reference.collocations, name="collocations")
 cli.add_typer(retraining.schedule, name="schedule")
 cli.add_typer(rejections.commands, name="rejections")
 cli.add_typer(sources.commands, name="sources")

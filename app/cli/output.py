@@ -1,9 +1,9 @@
-"""What commands print: results on standard output, progress and warnings on standard error."""
+"""What commands print: results on standard output, notes and warnings on standard error."""
 
 import json
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -92,7 +92,7 @@ def saving(file: Path) -> Iterator[IO[bytes]]:
         raise Failure(f"There is no folder {file.parent}.", Exit.USAGE)
     target = file.resolve()  # a link stays a link
     with TemporaryDirectory(dir=target.parent, prefix=".pmcal-") as folder:
-        with (draft := Path(folder) / "draft").open("wb") as out:
+        with (draft := Path(folder) / "draft").open("w+b") as out:
             yield out
         if target.exists():
             shutil.copymode(target, draft)  # a private file stays private
@@ -121,26 +121,6 @@ def _cell(value: object) -> str:
         case dict():
             return json.dumps(value, ensure_ascii=False) if value else ""
     return " ".join(str(value).splitlines())
-
-
-@contextmanager
-def progress(doing: str) -> Iterator[Callable[[float], None]]:
-    """Show a progress bar on a terminal. Yields a function that takes the share done, 0 to 1."""
-    if not sys.stderr.isatty():
-        yield lambda share: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
-
-    columns = doing, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bars:
-        task = bars.add_task(doing, total=None)
-
-        def update(share: float) -> None:
-            bars.tasks[task].total = 1 if 0 < share < 1 else None
-            bars.update(task, completed=share)
-
-        yield update
 
 
 def report(value: object, sentence: str, json: bool) -> None:

@@ -1,12 +1,10 @@
 """What `train`, `retrain` and `models` say about a version."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from app.cli import output
+from app.client.api import Api
 from app.client.replies import VersionReply
-
-if TYPE_CHECKING:
-    from app.client.api import Api
 
 
 def summary(version: VersionReply, held_back: str = "") -> str:
@@ -31,7 +29,7 @@ def summary(version: VersionReply, held_back: str = "") -> str:
     return "\n".join(lines)
 
 
-def show(client: "Api", station: str, result: dict[str, Any], json: bool) -> None:
+def show(client: Api, station: str, result: dict[str, Any], json: bool) -> None:
     """Print the version that a training's job made, and every warning."""
     version = client.version(station, result["model_version"])
     held_back = "" if result["activated"] else result["reason"]

@@ -3,23 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import IO, Any, cast
 
-from app.client.connection import Connection, Progress, Query
 from app.client.errors import JobFailed
 from app.client.model import Calibrated
-from app.client.replies import (
-    ActivationReply,
-    DatasetReply,
-    JobReply,
-    KeyReply,
-    StationReply,
-    VersionReply,
-)
-from app.client.requests import UploadPart, path_of
-from app.core.errors import Forbidden, Invalid, NotFound
+from app.client.replies import DatasetReply, JobReply, StationReply, VersionReply
+from app.client.requests import Progress, Query, UploadPart, path_of
+from app.core.errors import Invalid
 
 
 class Api:
     def __init__(self, url: str, key: str) -> None:
+        from app.client.connection import Connection  # httpx takes longer to import than all else
+
         self.url = url
         self._connection = Connection(url, key)
 
@@ -47,31 +41,12 @@ class Api:
     def download(self, path: str, out: IO[bytes], /, **query: Any) -> None:
         self._connection.send("GET", path, out, query)
 
-    def station(self, station: str) -> StationReply | None:
-        try:
-            return cast(StationReply, self.call("GET", path_of("stations", station)))
-        except NotFound:
-            return None
-
     def put_station(self, station: str, **fields: object) -> StationReply:
         return cast(StationReply, self.call("PUT", path_of("stations", station), fields))
-
-    def create_key(self, **fields: object) -> KeyReply:
-        return cast(KeyReply, self.call("POST", path_of("keys"), fields))
 
     def datasets(self, station: str) -> list[DatasetReply]:
         """The station's datasets, newest first."""
         return self.items(path_of("stations", station, "datasets"))
-
-    def create_dataset(
-        self,
-        station: str,
-        parts: Sequence[UploadPart],
-        options: Query,
-        progress: Progress | None = None,
-    ) -> DatasetReply:
-        path = path_of("stations", station, "datasets")
-        return cast(DatasetReply, self.upload(path, parts, options, progress))
 
     def submit(self, station: str, kind: str, request: Mapping[str, Any]) -> JobReply:
         return cast(JobReply, self.call("POST", path_of("stations", station, kind), request))
@@ -89,9 +64,6 @@ class Api:
             raise JobFailed(job)
         return job
 
-    def cancel(self, job: int) -> JobReply:
-        return cast(JobReply, self.call("POST", path_of("jobs", job, "cancel")))
-
     def version(self, station: str, version: int) -> VersionReply:
         return cast(VersionReply, self.call("GET", path_of("stations", station, "models", version)))
 
@@ -100,19 +72,6 @@ class Api:
 
     def artifact(self, station: str, version: int, out: IO[bytes]) -> None:
         self.download(path_of("stations", station, "models", version, "artifact"), out)
-
-    def activate(self, station: str, version: int, reason: str | None) -> ActivationReply:
-        body = {"version": version, "reason": reason}
-        return cast(
-            ActivationReply, self.call("PUT", path_of("stations", station, "active-model"), body)
-        )
-
-    def require_model(self, station: str) -> None:
-        """Raise `NotFound` if no version is active. `calibrate` would answer, with no values."""
-        try:
-            self.active_version(station)
-        except Forbidden:  # an ingest key may calibrate, but not look at models
-            return
 
     def calibrate(
         self,
@@ -124,12 +83,10 @@ class Api:
     ) -> Calibrated:
         """Write the answer to `out`."""
         path = path_of("stations", station, "calibrate")
-        if isinstance(table, bytes):
-            said = self._connection.send("POST", path, out, options, body=table)
-        else:
-            said = self._connection.send(
-                "POST", path, out, options, parts=[table], progress=progress
-            )
+        body, parts = (table, []) if isinstance(table, bytes) else (None, [table])
+        said = self._connection.send(
+            "POST", path, out, options, body=body, parts=parts, progress=progress
+        )
         counts = (int(said.get(name, 0)) for name in ("pmcal-rows", "pmcal-values"))
         return Calibrated(said.get("content-type", "").partition(";")[0], *counts)
 

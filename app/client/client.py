@@ -7,9 +7,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, cast
 
+from app.client.api import Api
 from app.client.model import Frame, Model
 from app.client.replies import DatasetReply, StationReply, TrainingReply
-from app.client.requests import UploadPart, between, files_at, present
+from app.client.requests import UploadPart, between, files_at, path_of, present
 from app.core.errors import Invalid, NotFound
 
 Time = str | date | float
@@ -26,8 +27,6 @@ class Client:
     def __init__(
         self, url: str, key: str, *, frames: Literal["pandas", "polars"] | None = None
     ) -> None:
-        from app.client.api import Api  # httpx is most of the time that importing would take
-
         self._api, self._frames = Api(url, key), frames
 
     def __repr__(self) -> str:
@@ -55,7 +54,8 @@ class Client:
         named = isinstance(sensor, Mapping)
         given |= {f"sensor:{id}": x for id, x in sensor.items()} if named else {"sensor": sensor}
         parts = [part for role, files in given.items() for part in _parts(role, files)]
-        return self._api.create_dataset(station, parts, options or {})
+        path = path_of("stations", station, "datasets")
+        return cast(DatasetReply, self._api.upload(path, parts, options or {}))
 
     def train(
         self,

@@ -4,7 +4,7 @@ import json
 import re
 import time
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from datetime import date
 from io import BytesIO
@@ -14,11 +14,8 @@ from typing import IO, Any, cast
 import httpx
 
 from app.client.errors import ServerUnavailable
-from app.client.requests import UploadPart
+from app.client.requests import Progress, Query, UploadPart
 from app.core.errors import Invalid, PmcalError, Unauthenticated, from_problem
-
-Progress = Callable[[float], None]  # takes the share done, 0 to 1
-Query = Mapping[str, object] | Sequence[tuple[str, object]]
 
 # Seconds before each further try. Together they outlast a restart of the server.
 PAUSES = (0.2, 0.5, 1, 2, 4, 8)

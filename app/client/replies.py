@@ -9,11 +9,6 @@ class StationReply(TypedDict):
     active_version: int | None
 
 
-class KeyReply(TypedDict):
-    id: int
-    key: str
-
-
 class LeftOutReply(TypedDict):
     side: str
     reason: str
@@ -80,9 +75,3 @@ class TrainingReply(TypedDict):
     reason: str
     warnings: list[str]
     model: VersionReply
-
-
-class ActivationReply(TypedDict):
-    version: int
-    previous_version: int | None
-    warnings: list[str]

@@ -1,10 +1,14 @@
 """The makings of a request. The command line imports this, so it loads nothing heavy."""
 
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from app.core.errors import Invalid, NotFound
+
+Progress = Callable[[float], None]  # takes the share done, 0 to 1
+Query = Mapping[str, object] | Sequence[tuple[str, object]]
 
 
 class UploadPart(NamedTuple):

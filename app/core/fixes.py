@@ -1,12 +1,11 @@
 """What a person can do about an error, as values that each front end puts in its own words.
 
-To add a kind of fix, subclass `Fix` here, with fields of text, whole numbers or tuples of text.
-Its `__str__` is a sentence that reads right anywhere, so it names no route, flag or box. That
-sentence is what gets stored, and what a front end shows unless it has better words:
+To add a kind of fix, subclass `Fix` here; as a dataclass if it has fields, which are text, whole
+numbers or tuples of text. Its `sentence` reads right anywhere, so it names no route, flag or box.
+That is what gets stored, and what a front end shows unless it has better words:
 `app.web.problems.api_words`, `app.cli.wording.terminal_words`, `app.console.wording.page_words`.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any, ClassVar
@@ -17,16 +16,17 @@ _LISTED = 60
 
 
 @dataclass(frozen=True)
-class Fix(ABC):
+class Fix:
     kind: ClassVar[str]  # its name in a problem document, which programs rely on
+    sentence: ClassVar[str]  # braces name the fix's fields
 
     def __init_subclass__(cls, kind: str) -> None:
         if KINDS.setdefault(kind, cls) is not cls:
             raise TypeError(f"Two fixes have the kind {kind!r}.")
         cls.kind = kind
 
-    @abstractmethod
-    def __str__(self) -> str: ...
+    def __str__(self) -> str:
+        return self.sentence.format_map(vars(self))
 
     def to_json(self) -> dict[str, Any]:
         return {"kind": self.kind, "text": str(self), **asdict(self)}
@@ -52,9 +52,7 @@ class Advice(Fix, kind="advice"):
     """A fix that is the same sentence everywhere."""
 
     text: str
-
-    def __str__(self) -> str:
-        return self.text
+    sentence = "{text}"
 
 
 @dataclass(frozen=True)
@@ -97,95 +95,69 @@ class ShiftClock(SetOption, kind="shift_clock"):
         return self.offer(setting, "`reference.clock_shift` of ")
 
 
-@dataclass(frozen=True)
 class CheckDateOrder(Fix, kind="check_date_order"):
-    def __str__(self) -> str:
-        return "Use files of the same period; if these are, set the order of dates."
+    sentence = "Use files of the same period; if these are, set the order of dates."
 
 
-@dataclass(frozen=True)
 class GiveBothSides(Fix, kind="give_both_sides"):
-    def __str__(self) -> str:
-        return (
-            "Give the sensor's files and the monitor's, each as such, or one table with `time`,"
-            " `reference` and the sensor's channels."
-        )
+    sentence = (
+        "Give the sensor's files and the monitor's, each as such, or one table with `time`,"
+        " `reference` and the sensor's channels."
+    )
 
 
-@dataclass(frozen=True)
 class AttachFile(Fix, kind="attach_file"):
-    def __str__(self) -> str:
-        return "Choose at least one."
+    sentence = "Choose at least one."
 
 
-@dataclass(frozen=True)
 class SendLess(Fix, kind="send_less"):
-    def __str__(self) -> str:
-        return "Send less at a time."
+    sentence = "Send less at a time."
 
 
-@dataclass(frozen=True)
 class ChooseLayout(Fix, kind="choose_layout"):
-    def __str__(self) -> str:
-        return "Choose a built-in layout, or one that was saved."
+    sentence = "Choose a built-in layout, or one that was saved."
 
 
-@dataclass(frozen=True)
 class UseExportedModel(Fix, kind="use_exported_model"):
-    def __str__(self) -> str:
-        return "Use a model file as pmcal exported it."
+    sentence = "Use a model file as pmcal exported it."
 
 
 @dataclass(frozen=True)
 class CreateStation(Fix, kind="create_station"):
     station: str
-
-    def __str__(self) -> str:
-        return "Create the station first."
+    sentence = "Create the station first."
 
 
-@dataclass(frozen=True)
 class GiveStationZone(Fix, kind="give_station_zone"):
-    def __str__(self) -> str:
-        return "Give one such as Asia/Taipei or -05:00."
+    sentence = "Give one such as Asia/Taipei or -05:00."
 
 
 @dataclass(frozen=True)
 class AssignSensor(Fix, kind="assign_sensor"):
     sensor: str
     station: str
-
-    def __str__(self) -> str:
-        return f"An admin can assign the sensor to {self.station!r}."
+    sentence = "An admin can assign the sensor to {station!r}."
 
 
 @dataclass(frozen=True)
 class MarkCollocation(Fix, kind="mark_collocation"):
     station: str
-
-    def __str__(self) -> str:
-        return "Mark the sensor that stands beside the monitor."
+    sentence = "Mark the sensor that stands beside the monitor."
 
 
 @dataclass(frozen=True)
 class ChangeCollocation(Fix, kind="change_collocation"):
     collocation: int
-
-    def __str__(self) -> str:
-        return "End or remove it first."
+    sentence = "End or remove it first."
 
 
 @dataclass(frozen=True)
 class AddReference(Fix, kind="add_reference"):
     station: str
-
-    def __str__(self) -> str:
-        return "Add the monitor's values to the station."
+    sentence = "Add the monitor's values to the station."
 
 
 @dataclass(frozen=True)
 class SetSchedule(Fix, kind="set_schedule"):
     station: str
-
-    def __str__(self) -> str:
-        return "Set one first."
+    sentence = "Set one first."

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.core import errors, fixes
-from app.core.validation import describe
+from app.core.errors import describe
 
 _STATUSES: dict[type[errors.PmcalError], int] = {
     errors.Unauthenticated: 401,

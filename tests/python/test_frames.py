@@ -5,6 +5,7 @@ import pytest
 
 import pmcal
 from app.calibration.simulation import simulate
+from app.client import frames
 from app.core.results import HIGH, LOW, RESULT_FIELDS, VALUE
 from app.formats.output.writer import json_rows, readings_frame
 from tests.client import ok
@@ -115,3 +116,15 @@ def test_what_is_no_frame_of_readings_is_refused_by_name(both):
     ):
         with pytest.raises(pmcal.Invalid, match=cause):
             both(frame)
+
+
+def test_only_the_result_fields_come_back_from_the_server(both, monkeypatch):
+    answered, join = [], frames.with_results
+
+    def watched(frame, answer):
+        answered.append(pl.read_ipc_stream(answer).columns)
+        return join(frame, answer)
+
+    monkeypatch.setattr(frames, "with_results", watched)
+    assert both(LOG).columns == [*LOG.columns, *RESULT_FIELDS]
+    assert answered == [list(RESULT_FIELDS)] * 2

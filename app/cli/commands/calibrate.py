@@ -1,16 +1,18 @@
 """`pmcal calibrate`: a table through a station's model, or through a model file with no server."""
 
-from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import IO, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from app.cli import output
 from app.cli.arguments import ReadOptionFlags, assignments, connect, existing_file
 from app.cli.exits import Exit, Failure
-from app.client.model import Calibrated, calibrate_file, load_model
+from app.cli.waiting import progress
+from app.client.model import calibrate_file, load_model
 from app.client.requests import UploadPart
+from app.core.errors import Forbidden
 
 commands = typer.Typer()
 
@@ -44,11 +46,17 @@ def calibrate(
             "--laser-off goes with --model. A station uses its sensors' own settings.", Exit.USAGE
         )
     options = assignments(option) + ([("sensor", sensor)] if sensor else [])
-    with output.saving(result) as out, output.progress("Calibrating") as update:
+    with output.saving(result) as out, progress("Calibrating") as update:
         if model:
             done = calibrate_file(load_model(model, version), table, out, dict(options), laser_off)
         else:
-            done = _served(station or "", table, out, options, version, update)
+            client, part = connect(), UploadPart("file", table.name, table)
+            if version is None:  # without a model the server would answer, with no values
+                with suppress(Forbidden):  # an ingest key may calibrate, but not look at models
+                    client.active_version(station or "")
+            done = client.calibrate(
+                station or "", part, out, [*options, ("version", version)], update
+            )
         if result.suffix.lower() in _MISLEADING.get(done.media_type, {".csv"}):
             raise Failure(
                 f"The answer is {done.media_type}, so give it another name than {result}.",
@@ -56,18 +64,3 @@ def calibrate(
             )
     if done.rows:
         output.note(f"{done.with_value:,} of {done.rows:,} rows have a value.")
-
-
-def _served(
-    station: str,
-    table: Path,
-    out: IO[bytes],
-    options: list[tuple[str, str]],
-    version: int | None,
-    progress: Callable[[float], None],
-) -> Calibrated:
-    client = connect()
-    if version is None:
-        client.require_model(station)
-    part = UploadPart("file", table.name, table)
-    return client.calibrate(station, part, out, [*options, ("version", version)], progress)

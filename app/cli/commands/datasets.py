@@ -1,7 +1,8 @@
 """`pmcal upload` and `pmcal datasets`, and the arguments that name a collocation's files."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
@@ -17,13 +18,12 @@ from app.cli.arguments import (
     parts_of,
 )
 from app.cli.exits import Exit, Failure
+from app.cli.waiting import send_files
 from app.cli.wording import terminal_words
+from app.client.api import Api
 from app.client.replies import DatasetReply, StationReply
-from app.client.requests import UploadPart
-from app.core.errors import Ambiguous
-
-if TYPE_CHECKING:
-    from app.client.api import Api
+from app.client.requests import UploadPart, path_of
+from app.core.errors import Ambiguous, NotFound
 
 commands = typer.Typer()
 
@@ -98,13 +98,15 @@ class CollocationFiles:
             p for role, paths in given.items() for text in paths or [] for p in parts_of(role, text)
         ]
 
-    def send(self, client: "Api", station: StationReply) -> DatasetReply:
+    def send(self, client: Api, station: StationReply) -> DatasetReply:
         options = assignments(self.option) + [("exclude", period) for period in self.exclude or []]
         if self.clock_shift is not None:
             options.append(("clock_shift", str(self.clock_shift)))
+        path = path_of("stations", station["id"], "datasets")
         try:
-            with output.progress("Uploading and pairing") as update:
-                return client.create_dataset(station["id"], self.parts(), options, update)
+            made: DatasetReply = send_files(
+                client, path, self.parts(), options, "Uploading and pairing"
+            )
         except Ambiguous as error:
             from app.core.time_zones import standard_time_behind
 
@@ -115,10 +117,13 @@ class CollocationFiles:
                 " monitors and loggers often do not keep. If yours stay on standard time all year,"
                 f" use --timezone={offset}"
             ) from None
+        return made
 
 
-def ensure_station(client: "Api", station: str, timezone: str | None) -> StationReply:
-    found = client.station(station)
+def ensure_station(client: Api, station: str, timezone: str | None) -> StationReply:
+    found: StationReply | None = None
+    with suppress(NotFound):
+        found = client.call("GET", path_of("stations", station))
     if found and timezone in (None, found["timezone"]):
         return found
     if timezone is None:

@@ -1,13 +1,14 @@
 """`pmcal export`, `events` and `report`: what is stored, as files for other programs and people."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import IO, Annotated, Any, Literal
 
 import typer
 
 from app.cli import output
 from app.cli.arguments import End, Json, OfStation, Start, connect, connect_to
 from app.cli.exits import Exit, Failure
+from app.cli.waiting import progress
 from app.client.requests import between, path_of, present
 
 commands = typer.Typer()
@@ -34,8 +35,12 @@ def export(
         raise Failure("Give one of --station, --sensor and --place.", Exit.USAGE)
     query = between(start, end) | {"interval": interval, "as_published": as_published}
     kind = _format_of(file, TABLES)
-    with output.saving(file) as out, output.progress("Exporting"):
+    with output.saving(file) as out, progress("Exporting"):
         connect().series(out, station, sensor, place, format=kind, **query)
+        empty = not _has_rows(out, kind)
+    if empty:
+        period = " in that period" if start or end else ""
+        output.warn([f"The export has no rows, as nothing is stored for it{period}."])
 
 
 @commands.command()
@@ -58,6 +63,8 @@ def events(
         client.call("GET", path_of("sensors", sensor))  # refuses a mistyped one
     if save:
         _download(save, TABLES, path_of("events"), query)
+        if not page["items"]:
+            output.warn(["The export has no rows, as there are no such events."])
     else:
         output.show_page(page, EVENTS | {"Details": "details"}, "There are no events.", json)
 
@@ -101,6 +108,17 @@ def _download(file: Path, formats: tuple[str, ...], path: str, query: dict[str, 
     kind = _format_of(file, formats)
     with output.saving(file) as out:
         connect().download(path, out, format=kind, **query)
+
+
+def _has_rows(table: IO[bytes], kind: str) -> bool:
+    table.seek(0)
+    if kind == "csv":
+        return bool(table.readline() and table.readline())
+    from pyarrow import ipc, parquet
+
+    if kind == "parquet":
+        return bool(parquet.read_metadata(table).num_rows)
+    return any(batch.num_rows for batch in ipc.open_stream(table))
 
 
 def _format_of(file: Path, formats: tuple[str, ...]) -> str:

@@ -30,7 +30,7 @@ def create(
     json: Json = False,
 ) -> None:
     """Make a key, and print it this once."""
-    made = connect().create_key(role=role, station=station, name=name)
+    made = connect().call("POST", path_of("keys"), {"role": role, "station": station, "name": name})
     output.report(made, made["key"], json)
 
 

@@ -1,7 +1,7 @@
 """`pmcal train`, `compare`, `models` and `activate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -9,6 +9,7 @@ from app.cli import output, trained
 from app.cli.arguments import (
     End,
     Json,
+    Params,
     ReadOptionFlags,
     ReasonOption,
     Start,
@@ -28,12 +29,10 @@ from app.cli.commands.datasets import (
     describe,
     ensure_station,
 )
-from app.cli.commands.jobs import follow
 from app.cli.exits import Exit, Failure
+from app.cli.waiting import follow
+from app.client.api import Api
 from app.client.requests import between, path_of, present
-
-if TYPE_CHECKING:
-    from app.client.api import Api
 
 commands = typer.Typer()
 
@@ -75,9 +74,7 @@ def train(
     option: ReadOptionFlags = None,
     dataset: DatasetsOption = None,
     method: Annotated[str, typer.Option(help="One of `pmcal methods`.")] = "auto",
-    param: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A setting of the method.")
-    ] = None,
+    param: Params = None,
     start: Start = None,
     end: End = None,
     test_from: TestFrom = None,
@@ -102,18 +99,15 @@ def train(
     for stored in ids[:-1] if has_files else ids:
         doubts = client.call("GET", path_of("datasets", stored))["warnings"]
         output.warn(f"Dataset {stored}: {doubt}" for doubt in doubts)
-    request = _pairs(ids, start, end, test_from) | {
-        "method": method,
-        "params": params,
-        "activate": activate,
-    }
-    result = follow(client, client.submit(station, "trainings", request))["result"]
+    request = _pairs(ids, start, end, test_from)
+    request |= {"method": method, "params": params, "activate": activate}
+    result = follow(client, client.submit(station, "trainings", request))
     trained.show(client, station, result, json)
     if activate == "if_better" and not result["activated"]:
         raise typer.Exit(Exit.NOT_ACTIVATED)
 
 
-def _or_newest(client: "Api", station: str, ids: list[int]) -> list[int]:
+def _or_newest(client: Api, station: str, ids: list[int]) -> list[int]:
     if ids:
         return ids
     if not (stored := client.datasets(station)):
@@ -151,7 +145,7 @@ def compare(
     client = connect()
     request = _pairs(_or_newest(client, station, dataset or []), start, end, test_from)
     request |= present(methods=method, split="random" if random else split)
-    result = follow(client, client.submit(station, "comparisons", request))["result"]
+    result = follow(client, client.submit(station, "comparisons", request))
     if json:
         return output.as_json(result)
     output.table(result["rows"], COMPARISON_COLUMNS, "")
@@ -197,6 +191,7 @@ def activate(
     json: Json = False,
 ) -> None:
     """Make a version serve, or roll back to one."""
-    done = connect().activate(station, version, reason)
+    path = path_of("stations", station, "active-model")
+    done = connect().call("PUT", path, {"version": version, "reason": reason})
     output.report(done, f"Version {version} is active at {station}.", json)
     output.warn(done["warnings"])

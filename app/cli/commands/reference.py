@@ -1,4 +1,4 @@
-"""`pmcal reference`: a station's feed of the monitor's values."""
+"""`pmcal reference` and `collocations`: a monitor's values, and which sensors stand beside it."""
 
 from typing import Annotated, Any, Literal
 
@@ -10,13 +10,16 @@ from app.cli.arguments import (
     Json,
     ListsByDefault,
     ReadOptionFlags,
+    SensorId,
     Start,
     StationId,
     assignments,
     connect,
     parts_of,
 )
-from app.client.requests import between, path_of
+from app.cli.exits import Exit, Failure
+from app.cli.waiting import send_files
+from app.client.requests import between, path_of, present
 
 commands = typer.Typer(
     cls=ListsByDefault,
@@ -37,6 +40,23 @@ CHANGES = {
     "Withdrawn": "withdrawn",
     "Files": "files",
     "Undone": "undone_at",
+}
+
+collocations = typer.Typer(
+    cls=ListsByDefault,
+    help="Mark the sensors that stand beside a monitor.",
+    epilog="With a station and no command, it lists the marks.",
+)
+
+CollocationNumber = Annotated[
+    int, typer.Argument(metavar="COLLOCATION", help="Its number in the list.")
+]
+MARKS = {
+    "Collocation": "id",
+    "Sensor": "sensor",
+    "Monitor": "monitor",
+    "From": "from",
+    "To": "to",
 }
 
 
@@ -74,8 +94,7 @@ def add(
     parts = [part for path in paths for part in parts_of("file", path)]
     answers = {"confirm": confirm or None, "monitor": monitor, "interval": interval}
     path, options = path_of("stations", station, "reference"), answers | dict(assignments(option))
-    with output.progress("Uploading") as update:
-        done = connect().upload(path, parts, options, update)
+    done = send_files(connect(), path, parts, options)
     _show_change(station, done, json)
     for file in done["files"]:
         output.file_notes(file)
@@ -114,3 +133,46 @@ def _show_change(station: str, done: dict[str, Any], json: bool) -> None:
     output.report(done, f"Reference values: {output.counted(counts, 'none changed')}.", json)
     if done["change"]:
         output.note(f"To take it back: pmcal reference undo {station} {done['change']}")
+
+
+@collocations.command("list")
+def list_marks(station: StationId, json: Json = False) -> None:
+    """List a station's collocations."""
+    marks = connect().items(path_of("stations", station, "collocations"))
+    output.show(marks, MARKS, "No sensor is marked as collocated.", json)
+
+
+@collocations.command("add")
+def add_mark(
+    station: StationId,
+    sensor: SensorId,
+    start: Start = None,
+    end: End = None,
+    monitor: Annotated[
+        str | None, typer.Option(metavar="STATION", help="Whose monitor, if not its own station's.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Mark a sensor. Without --from or --to, the period is open at that end."""
+    asked = between(start, end) | present(sensor=sensor, monitor=monitor)
+    mark = connect().call("POST", path_of("stations", station, "collocations"), asked)
+    output.report(mark, f"Collocation {mark['id']} of {sensor} is saved.", json)
+
+
+@collocations.command("set")
+def change_mark(
+    collocation: CollocationNumber, start: Start = None, end: End = None, json: Json = False
+) -> None:
+    """End or correct one. The time `none` opens that end again."""
+    asked = {name: None if time == "none" else time for name, time in between(start, end).items()}
+    if not asked:
+        raise Failure("Give --from or --to.", Exit.USAGE)
+    mark = connect().call("PUT", path_of("collocations", collocation), asked)
+    output.report(mark, f"Collocation {collocation} is saved.", json)
+
+
+@collocations.command("delete")
+def delete_mark(collocation: CollocationNumber) -> None:
+    """Remove a mark that was wrong. Datasets and versions stay."""
+    connect().call("DELETE", path_of("collocations", collocation))
+    output.say(f"Collocation {collocation} is deleted.")

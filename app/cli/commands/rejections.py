@@ -6,8 +6,8 @@ import typer
 
 from app.cli import output
 from app.cli.arguments import Json, Limit, ListsByDefault, OfStation, connect, connect_to
-from app.cli.commands.jobs import follow
 from app.cli.exits import Exit
+from app.cli.waiting import follow
 from app.client.requests import path_of, present
 
 commands = typer.Typer(
@@ -73,7 +73,7 @@ def replay(
     """Send kept readings through ingest again, once their cause is mended."""
     request = present(station=station, sensor=sensor, fingerprint=fingerprint, as_sensor=as_sensor)
     client, path = connect(), path_of("rejections", "replays")
-    done = follow(client, client.call("POST", path, request | {"at_arrival": at_arrival}))["result"]
+    done = follow(client, client.call("POST", path, request | {"at_arrival": at_arrival}))
     output.report(done, f"Readings: {output.counted(done['counts'])}.", json)
     if done["still_kept"]:
         output.note("\n  ".join([f"{done['still_kept']:,} are still kept:", *done["reasons"]]))

@@ -1,6 +1,6 @@
 """`pmcal retrain`, `schedule` and `recalibrate`, which work on what a station has stored."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -9,6 +9,7 @@ from app.cli.arguments import (
     End,
     Json,
     ListsByDefault,
+    Params,
     ReasonOption,
     Start,
     StationId,
@@ -16,16 +17,14 @@ from app.cli.arguments import (
     json_values,
 )
 from app.cli.commands.datasets import ClockShiftOption
-from app.cli.commands.jobs import follow
 from app.cli.exits import Exit, Failure
+from app.cli.waiting import follow
+from app.client.api import Api
 from app.client.errors import JobFailed
 from app.client.replies import JobReply
 from app.client.requests import between, path_of, present
 from app.core.errors import NotFound
 from app.core.fixes import SetSchedule
-
-if TYPE_CHECKING:
-    from app.client.api import Api
 
 commands = typer.Typer()
 schedule = typer.Typer(
@@ -35,9 +34,6 @@ schedule = typer.Typer(
 )
 
 MethodOption = Annotated[str | None, typer.Option(help="One of `pmcal methods`.")]
-Params = Annotated[
-    list[str] | None, typer.Option(metavar="NAME=VALUE", help="A setting of the method.")
-]
 ActivateOption = Annotated[
     Literal["if_better", "always", "never"] | None, typer.Option(help="Whether to let it serve.")
 ]
@@ -94,14 +90,14 @@ def retrain(
     raise typer.Exit(min(codes - {0}, default=0))
 
 
-def _outcome(client: "Api", job: JobReply, json: bool, quiet: bool = False) -> int:
+def _outcome(client: Api, job: JobReply, json: bool, quiet: bool = False) -> int:
     """Follow a retraining, say what came of it, and return the exit code."""
     try:
-        job = follow(client, job)
+        result = follow(client, job)
     except JobFailed as failure:
         output.note(f"pmcal: {failure}")
         return Exit.REFUSED
-    if (result := job["result"])["model_version"] is None:
+    if result["model_version"] is None:
         output.note(f"pmcal: No model was made. {result['reason']}")
         return Exit.REFUSED
     if not quiet:
@@ -126,10 +122,11 @@ def recalibrate(
     """Compute stored readings' values again. Raw channels stay, and it can be undone."""
     request = present(version=version, sensors=sensor, only_no_model=only_no_model, reason=reason)
     client = connect()
-    job = follow(client, client.submit(station, "recalibrations", request | between(start, end)))
-    said = "Version {model_version} changed {rows:,} readings.".format(**job["result"])
-    output.report(job["result"] | {"job": job["id"]}, said, json)
-    if job["result"]["rows"]:
+    job = client.submit(station, "recalibrations", request | between(start, end))
+    result = follow(client, job)
+    said = "Version {model_version} changed {rows:,} readings.".format(**result)
+    output.report(result | {"job": job["id"]}, said, json)
+    if result["rows"]:
         output.note(f"To take it back: pmcal jobs undo {job['id']}")
 
 

@@ -18,12 +18,13 @@ from app.cli.arguments import (
     StationId,
     assignments,
     connect,
+    connect_to,
     existing_file,
     json_values,
     parts_of,
 )
-from app.cli.commands.jobs import follow
 from app.cli.exits import Exit, Failure
+from app.cli.waiting import follow, send_files
 from app.client.requests import UploadPart, between, path_of, present
 
 commands = typer.Typer(
@@ -45,7 +46,7 @@ def list_sensors(
     context: typer.Context, station: OfStation = None, retired: bool = False, json: Json = False
 ) -> None:
     if context.invoked_subcommand is None:
-        sensors = connect().items(path_of("sensors"), station=station, retired=retired)
+        sensors = connect_to(station).items(path_of("sensors"), station=station, retired=retired)
         output.show(sensors, COLUMNS, "No sensors yet. Each appears with its first reading.", json)
 
 
@@ -96,10 +97,7 @@ def register(
     json: Json = False,
 ) -> None:
     """Register or change many sensors from one table."""
-    with output.progress("Uploading") as update:
-        done = connect().upload(
-            path_of("sensors"), [UploadPart("file", table.name, table)], [], update
-        )
+    done = send_files(connect(), path_of("sensors"), [UploadPart("file", table.name, table)])
     counts = {name: done[name] for name in ("registered", "changed", "unchanged")}
     ignored = ", ".join(done.get("ignored_columns", ()))
     note = f" Columns passed over: {ignored}." if ignored else ""
@@ -115,11 +113,10 @@ def import_history(
     json: Json = False,
 ) -> None:
     """Store and calibrate past readings."""
-    client, parts = connect(), [*parts_of("file", path)]
+    client, parts = connect(), parts_of("file", path)
     options = assignments(option) + ([("sensor", sensor)] if sensor else [])
-    with output.progress("Uploading") as update:
-        job = client.upload(path_of("stations", station, "imports"), parts, options, update)
-    result = follow(client, job)["result"]
+    job = send_files(client, path_of("stations", station, "imports"), parts, options)
+    result = follow(client, job)
     valued = f"{result['with_value']:,} have a calibrated value."
     output.report(result, f"Readings: {output.counted(result['counts'])}. {valued}", json)
     output.note(f"To take it back: pmcal jobs undo {job['id']}")

@@ -62,7 +62,7 @@ def migrate(data_dir: DataDir = None) -> None:
 @commands.command()
 def backup(file: Path, data_dir: DataDir = None) -> None:
     """Save everything to one file. The service may keep running."""
-    from app.cli.commands.backup import save
+    from app.cli.backup import save
     from app.core import settings
 
     save(settings.load(data_dir=data_dir), file)
@@ -73,7 +73,7 @@ def restore(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)], data_dir: DataDir = None
 ) -> None:
     """Fill an empty database, or a new data directory, from a backup."""
-    from app.cli.commands.backup import load
+    from app.cli.backup import load
     from app.core import settings
 
     load(settings.load(data_dir=data_dir), file)
@@ -82,6 +82,6 @@ def restore(
 @commands.command()
 def demo(port: Port = None) -> None:
     """Try pmcal on simulated data, which is thrown away afterwards."""
-    from app.cli.commands.demo import run
+    from app.cli.demo import run
 
     run(port)

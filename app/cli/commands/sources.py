@@ -7,10 +7,19 @@ from typing import Annotated, Any, Literal
 import typer
 
 from app.cli import output
-from app.cli.arguments import Json, OfStation, Start, StationId, Timezone, assignments, connect
-from app.cli.commands.jobs import follow
+from app.cli.arguments import (
+    Json,
+    OfStation,
+    Start,
+    StationId,
+    Timezone,
+    assignments,
+    connect,
+    connect_to,
+)
 from app.cli.exits import Failure
-from app.client.requests import path_of, present
+from app.cli.waiting import follow
+from app.client.requests import between, path_of, present
 
 commands = typer.Typer(
     help="Let pmcal fetch readings and reference values by itself.",
@@ -44,7 +53,7 @@ MONITORS = {"Site": "id", "Name": "name", "Metres": "metres"}
 @commands.callback(invoke_without_command=True)
 def list_sources(context: typer.Context, station: OfStation = None, json: Json = False) -> None:
     if context.invoked_subcommand is None:
-        found = list(connect().items(path_of("sources"), station=station))
+        found = connect_to(station).items(path_of("sources"), station=station)
         output.show(found, COLUMNS, "There are no sources.", json)
         advice = "{0} has a gap. To fill it: pmcal sources pull {0} --from {1} --to {2}"
         output.warn([advice.format(x["name"], *x["missed"]) for x in found if x["missed"]])
@@ -83,9 +92,7 @@ def add(
         read_keys=dict(assignments(read_key)) or None, ca=ca and ca.read_text("utf-8-sig")
     )
     if test:
-        return _show_rows(
-            connect().call("POST", path_of("sources", name, "preview"), settings), json
-        )
+        return _preview(name, settings, json)
     saved = connect().call("PUT", path_of("sources", name), settings, monitor=monitor)
     return output.report(saved, f"The source {name} is saved.", json)
 
@@ -93,7 +100,7 @@ def add(
 @commands.command("test")
 def try_source(name: Name, json: Json = False) -> None:
     """Show a source's first rows, and store nothing."""
-    _show_rows(connect().call("POST", path_of("sources", name, "preview")), json)
+    _preview(name, None, json)
 
 
 @commands.command()
@@ -105,11 +112,9 @@ def pull(
     json: Json = False,
 ) -> None:
     """Fetch now, or backfill from a date."""
-    client, period = connect(), present(**{"from": start, "to": to})
+    client, period = connect(), between(start, to)
     _agree(client.call("GET", path_of("sources", name, "estimate"), **period), [], yes)
-    result = follow(client, client.call("POST", path_of("sources", name, "pulls"), period))[
-        "result"
-    ]
+    result = follow(client, client.call("POST", path_of("sources", name, "pulls"), period))
     output.warn(result["warnings"])
     output.report(result, _counted(result["counts"]), json)
 
@@ -159,15 +164,15 @@ def setup(
     theirs, _, ours = sensor.partition("=")
     asked = _position(at) | present(kind=kind, sensor=theirs, sensor_as=ours or None, key=key)
     asked |= present(read_key=read_key, openaq_key=openaq_key, site=site, monitor=monitor)
-    asked |= present(timezone=timezone, every=every, **{"from": start})
+    asked |= present(timezone=timezone, every=every) | between(start, None)
     client, path = connect(), path_of("stations", station, "setups")
     plan = client.call("POST", f"{path}/preview", asked)
     output.note("The monitor is {name} ({id}), {metres:,} m away.".format(**plan["monitor"]))
     _agree(plan["backfill"], plan["warnings"], yes)
     done = follow(client, client.call("POST", path, asked | {"site": plan["monitor"]["id"]}))
-    for name, counts in done["result"]["counts"].items():
+    for name, counts in done["counts"].items():
         output.note(f"{name}: {_counted(counts)}")
-    trained = follow(client, client.job(done["result"]["training_job"]))["result"]
+    trained = follow(client, client.job(done["training_job"]))
     output.warn(trained["warnings"])
     if not trained["activated"]:
         raise Failure(
@@ -194,7 +199,8 @@ def _counted(counts: dict[str, int]) -> str:
     return f"{', '.join(f'{count:,} {name}' for name, count in counts.items()) or 'Nothing new'}."
 
 
-def _show_rows(preview: dict[str, Any], json: bool) -> None:
+def _preview(name: str, settings: dict[str, Any] | None, json: bool) -> None:
+    preview = connect().call("POST", path_of("sources", name, "preview"), settings)
     output.warn(preview["warnings"])
     rows = preview["rows"]
     output.show(rows, {name: name for row in rows for name in row}, "There are no rows.", json)

@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 
 from app.calibration.simulation import KINDS, MONITORS, City, CitySensor, simulate_city
 from app.cli import output
-from app.cli.commands.jobs import follow
 from app.cli.trained import summary
+from app.cli.waiting import follow
 from app.client.api import Api
 from app.client.replies import JobReply
 from app.client.requests import path_of
@@ -55,7 +55,7 @@ def _walk_through(client: Api, key: str) -> None:
     kinds = {kind: [one for one in city.sensors if one.kind == kind] for kind in KINDS}
     trainings = {kind: _collocate(client, kind, sensors) for kind, sensors in kinds.items()}
     for kind, training in trainings.items():
-        version = client.version(kind, follow(client, training)["result"]["model_version"])
+        version = client.version(kind, follow(client, training)["model_version"])
         output.say(f"{kind}, pooled from {len(MONITORS)} monitors: {summary(version)}\n")
         _post(client, [one for one in kinds[kind] if not one.monitor])
         client.call("GET", path_of("stations", kind, "health"))  # so that the console has it
