@@ -40,8 +40,7 @@ def hour_completeness(hours: pl.DataFrame, count: Ints, quarters: Ints) -> Float
     """
     # The tenth allows for a sender whose period runs a little long.
     expected = np.maximum(np.floor(HOUR / _expected_spacing(hours) + 0.1), 1)
-    share: Floats = np.where(expected < 4, np.minimum(count / expected, 1), quarters / 4)
-    return share
+    return np.where(expected < 4, np.minimum(count / expected, 1), quarters / 4)
 
 
 def day_completeness(complete_hours: Ints | Floats, edges: Floats) -> Floats:
@@ -49,8 +48,7 @@ def day_completeness(complete_hours: Ints | Floats, edges: Floats) -> Floats:
 
     A day on which the clocks change has 23 or 25 hours.
     """
-    share: Floats = np.minimum(complete_hours * HOUR / np.diff(edges), 1)
-    return share
+    return np.minimum(complete_hours * HOUR / np.diff(edges), 1)
 
 
 def maybe_slow(hours: pl.DataFrame) -> Mask:

@@ -79,9 +79,8 @@ def simulate_city(hours: int, start: float, seed: int = 0) -> City:
         for number, monitor in enumerate([*MONITORS, *[None] * FIELD_SENSORS], 1):
             name = f"{kind}-{number:02}"
             north, east = rng.uniform(corners.min(axis=0), corners.max(axis=0)).round(4).tolist()
-            position, seen = (
-                (MONITORS[monitor], air[monitor]) if monitor else ((north, east), local_air())
-            )
+            position = MONITORS[monitor] if monitor else (north, east)
+            seen = air[monitor] if monitor else local_air()
             gain = scale * rng.lognormal(0, 0.08) * rng.lognormal(0, 0.03, hours)
             if name == FAILING:
                 gain[common.time > common.time[-1] - FAILING_DAYS * DAY] /= 10

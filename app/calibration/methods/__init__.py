@@ -1,6 +1,6 @@
-"""The ways to fit a calibration. A new one is a file here and a line in `METHODS`.
+"""The ways to fit a calibration. A new one is a `Method` here and a line in `METHODS`.
 
-Start with `contract`, then `linear`. `auto` is the default. Most others come from two papers:
+Start with `contract`, then `regressions`. `auto` is the default. Most others come from two papers:
 
 - The CTMLR paper: "Concentration-Temporal Multilevel Calibration of Low-Cost PM2.5 Sensors",
   Sustainability 14(16), 10015 (2022), doi:10.3390/su141610015.
@@ -12,27 +12,24 @@ from typing import Any
 
 from app.calibration.methods import (
     auto,
-    best_subset,
     ctmlr,
-    linear,
-    multiple,
+    input_selection,
     neural_net,
     preset,
-    quadratic,
     random_forest,
-    stepwise,
+    regressions,
     xgboost,
 )
 from app.calibration.methods.contract import Method
 
 METHODS: dict[str, Method[Any]] = {
     "auto": auto.METHOD,
-    "linear": linear.METHOD,
-    "quadratic": quadratic.METHOD,
+    "linear": regressions.LINEAR,
+    "quadratic": regressions.QUADRATIC,
     "ctmlr": ctmlr.METHOD,
-    "multiple": multiple.METHOD,
-    "stepwise": stepwise.METHOD,
-    "best_subset": best_subset.METHOD,
+    "multiple": regressions.MULTIPLE,
+    "stepwise": input_selection.STEPWISE,
+    "best_subset": input_selection.BEST_SUBSET,
     "neural_net": neural_net.METHOD,
     "xgboost": xgboost.METHOD,
     "random_forest": random_forest.METHOD,

@@ -10,14 +10,13 @@ from pydantic import Field
 from app.calibration.artifact.steps import Arithmetic, Lookup, Step, sigmoid
 from app.calibration.methods.contract import Fit, Method, MethodSettings, Sample
 from app.calibration.methods.shared.extrapolation import with_tail
-from app.calibration.methods.shared.least_squares import require_fittable, standardise, weighted_sum
+from app.calibration.methods.shared.least_squares import fittable, standardise, weighted_sum
 from app.calibration.methods.shared.terms import (
     NETWORK_TERMS,
     Terms,
     available,
     differences,
     leading,
-    tabulate,
 )
 from app.calibration.scores import rmse
 from app.core.readings import Floats, Mask
@@ -41,8 +40,7 @@ class NeuralNetSettings(MethodSettings):
 
 def fit(sample: Sample, settings: NeuralNetSettings) -> Fit:
     terms = settings.inputs or available(sample, NETWORK_TERMS)
-    rows, table = tabulate(sample, terms)
-    require_fittable(table, terms)
+    rows, table = fittable(sample, terms)
     varies = np.ptp(table, axis=0) > 0
     x, table = standardise(table[:, varies])[0], table[:, varies]
     centre, scale = rows.reference.mean(), rows.reference.std() or 1.0

@@ -1,5 +1,6 @@
 """Corrections that need no data: published ones, or the user's own coefficients."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -82,6 +83,12 @@ class PresetSettings(MethodSettings):
         if self.coefficients is not None and self.coefficients.keys() <= set(WEATHER):
             raise ValueError("give a coefficient for at least one input that measures particles")
         return self
+
+
+def published_for(channels: Iterable[str]) -> list[PresetName]:
+    """The published corrections whose particle input is among these channels."""
+    given = {*channels, *WEATHER}
+    return [name for name, steps in PUBLISHED.items() if given.issuperset(inputs_of(steps))]
 
 
 def fit(sample: Sample, settings: PresetSettings) -> Fit:

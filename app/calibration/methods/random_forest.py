@@ -3,8 +3,8 @@
 import numpy as np
 
 from app.calibration.methods.contract import Fit, Method, MethodSettings, Sample
-from app.calibration.methods.shared.least_squares import require_fittable
-from app.calibration.methods.shared.terms import ManyInputs, available, tabulate
+from app.calibration.methods.shared.least_squares import fittable
+from app.calibration.methods.shared.terms import ManyInputs, available
 from app.calibration.methods.shared.tree_export import tree, tree_steps
 
 # These keep the artifact near a megabyte, and the fit short, however large the dataset is.
@@ -20,8 +20,7 @@ def fit(sample: Sample, settings: RandomForestSettings) -> Fit:
     from sklearn.ensemble import RandomForestRegressor
 
     terms = settings.inputs or available(sample)
-    rows, table = tabulate(sample, terms)
-    require_fittable(table, terms)
+    rows, table = fittable(sample, terms)
     forest = RandomForestRegressor(
         TREES,
         max_depth=MAX_DEPTH,

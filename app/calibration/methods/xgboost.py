@@ -14,7 +14,7 @@ from pydantic import Field, JsonValue
 from app.calibration.artifact.steps import Tree
 from app.calibration.methods.contract import Fit, Method, MethodSettings, Sample
 from app.calibration.methods.shared import swarm
-from app.calibration.methods.shared.least_squares import require_fittable
+from app.calibration.methods.shared.least_squares import fittable
 from app.calibration.methods.shared.terms import Terms, available, leading, tabulate
 from app.calibration.methods.shared.tree_export import tree, tree_steps
 from app.calibration.scores import rmse
@@ -70,8 +70,7 @@ class Candidate:
 
 def fit(sample: Sample, settings: XgboostSettings) -> Fit:
     terms = settings.inputs or available(sample)
-    rows, table = tabulate(sample, terms)
-    require_fittable(table, terms)
+    rows, table = fittable(sample, terms)
     lead = leading(terms)
     optional = [term for term in terms if term != lead]
     thinned = rows[:: len(rows) // SEARCH_ROWS + 1]
@@ -151,13 +150,7 @@ def _nelder_mead(cost: Cost, dimensions: int, trials: int, seed: int) -> None:
 
 def _pso(cost: Cost, dimensions: int, trials: int, seed: int) -> None:
     rounds = int(trials**0.5)
-    swarm.minimise(
-        lambda points: np.array([cost(point) for point in points]),
-        dimensions,
-        trials // rounds,
-        rounds,
-        seed,
-    )
+    swarm.minimise(lambda x: np.array([*map(cost, x)]), dimensions, trials // rounds, rounds, seed)
 
 
 SEARCHES = {"sobol": _sobol, "nelder_mead": _nelder_mead, "pso": _pso}

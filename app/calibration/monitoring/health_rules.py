@@ -125,9 +125,8 @@ def _exceeds(amount: float, mean: float, limit: tuple[float, float]) -> bool:
 def _finding(
     check: Check, evidence: str, watch: bool, severe: bool, then: HealthVerdict
 ) -> Finding:
-    return Finding(
-        check=check, verdict=then if severe else "watch" if watch else "ok", evidence=evidence
-    )
+    verdict: HealthVerdict = then if severe else "watch" if watch else "ok"
+    return Finding(check=check, verdict=verdict, evidence=evidence)
 
 
 def judge_accuracy(recent: Accuracy, expected_rmse: float | None) -> Iterator[Finding]:
@@ -259,9 +258,7 @@ def judge_fleet(broken: list[str], watched: list[str], total: int, collocated: b
         return f"Sensors to {task}: {len(sensors)} of {total}{names and f' ({names})'}."
 
     said = [counted(*group) for group in (("check", broken), ("watch", watched)) if group[1]]
-    evidence, watch = (
-        " ".join(said) or counted("check", []),
-        bool(broken) or 4 * len(watched) > total,
-    )
+    evidence = " ".join(said) or counted("check", [])
+    watch = bool(broken) or 4 * len(watched) > total
     severe = collocated or 2 * len(broken) > total
     return _finding("sensors", evidence, watch, severe, "check sensor")

@@ -15,9 +15,9 @@ import numpy as np
 from app.calibration.training.units.changes import (
     CLEANEST,
     CORRELATED_DAYS,
-    FLOOR,
     USUAL_DAYS,
     consensus,
+    floored_log,
 )
 from app.calibration.training.units.gains import column_medians
 from app.core.readings import Floats, Ints
@@ -57,7 +57,7 @@ class AmongNeighbours:
 
     @cached_property
     def _ratios(self) -> Floats:
-        ratios: Floats = _log(self.own) - _log(self.others)
+        ratios: Floats = floored_log(self.own) - floored_log(self.others)
         # In clean air, a ratio is mostly the two sensors' noise and zeros.
         ratios[np.maximum(self.own, self.others) < CLEANEST] = np.nan
         return ratios
@@ -106,7 +106,7 @@ class AmongNeighbours:
         usual = column_medians(before[heard].T)
         alike = (column_medians(after[heard].T) - usual) / step < 0.5
         # Smoke only raises. So the air does not explain a fall where the neighbours did not rise.
-        was, now = (column_medians(_log(self.others[heard][:, days]).T) for days in sides)
+        was, now = (column_medians(floored_log(self.others[heard][:, days]).T) for days in sides)
         fell = step < 0 and _median(now - was) < -step / 2
         if alike.mean() > (SHARED_FAULT if fell else SHARED_AIR):
             return None
@@ -137,10 +137,6 @@ class AmongNeighbours:
         if not _holds(level, shift.step):
             return None
         return Shift(shift.since, _median(level[-RECENT_DAYS:]), shift.usual)
-
-
-def _log(means: Floats) -> Floats:
-    return np.log(np.maximum(means, FLOOR))
 
 
 def _median(values: Floats) -> float:

@@ -11,10 +11,6 @@ Scale = Literal["us_aqi", "us_aqi_2012", "concentration"]
 Hours = Annotated[float, Field(ge=-48, le=48)]
 
 
-def unit_shift_option(sensor: str) -> str:
-    return f"sensors.{sensor}.clock_shift"
-
-
 class Answers(Request):
     """Where one is left out, the data is checked, and a doubt is asked about."""
 

@@ -76,6 +76,11 @@ class InstrumentMeans:
 Sides = dict[str, tuple[InstrumentMeans, InstrumentMeans]]
 
 
+def hourly_sides(sides: Sides) -> Sides:
+    """The units whose means and whose reference's are both hourly."""
+    return {name: x for name, x in sides.items() if x[0].seconds == x[1].seconds == HOUR}
+
+
 def usual_minute(time: Floats) -> int:
     """The whole minute past the UTC hour at which most of these times fall, in seconds."""
     return 60 * int(np.bincount(np.rint(time / 60).astype(np.int64) % 60, minlength=1).argmax())

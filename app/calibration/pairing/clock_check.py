@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from app.calibration.pairing.answers import Answers, unit_shift_option
-from app.calibration.pairing.averaging import Sides
+from app.calibration.pairing.answers import Answers
+from app.calibration.pairing.averaging import Sides, hourly_sides
 from app.calibration.pairing.clock_offset import MIN_HOURS, ClockOffset, Differences, day_offset
 from app.calibration.pairing.report import Clock, OffsetPeriod, Reason, written
 from app.core.errors import Ambiguous
@@ -27,8 +27,7 @@ def check_clocks(sides: Sides, timezone: str, clock_shift: float | None, answers
     settled = sides.keys() if clock_shift is not None else answers.sensor_clock_shifts.keys()
     units = {
         name: Differences.between(sensor.time, sensor.values, monitor.time, monitor.values)
-        for name, (sensor, monitor) in sides.items()
-        if sensor.seconds == monitor.seconds == HOUR
+        for name, (sensor, monitor) in hourly_sides(sides).items()
     }
     units = {name: unit for name, unit in units.items() if len(unit.time) >= MIN_HOURS}
     offsets = {name: offset for name, unit in units.items() if (offset := unit.offset())}
@@ -92,12 +91,13 @@ def _refusal(
         f"r = {offset.correlation:.2f} once moved, and at "
         f"r = {offset.correlation_unshifted:.2f} as they stand."
     )
-    others = [other for other, unit in units.items() if unit.contradicts(offset.shift)]
+    # Those that another shift, or none, clearly suits better
+    others = [other for other, unit in units.items() if unit.moved(offset.shift).offset()]
     if others := others if name in units else on_time:
         return Ambiguous(
             f"{finding} That shift does not suit {', '.join(others[:5])}, so this unit's clock or "
             "zone is likely wrong.",
-            ShiftClock(unit_shift_option(name), (f"{shift:g}",)),
+            ShiftClock(f"sensors.{name}.clock_shift", (f"{shift:g}",)),
         )
     cause = _WRONG_DATE if abs(shift) >= 23 else _cause(units[name], shift, utc_offset)
     return Ambiguous(f"{finding} {cause}", ShiftClock("clock_shift", (f"{shift:g}",)))

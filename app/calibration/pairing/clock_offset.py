@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from app.calibration.pairing.averaging import look_up
 from app.core.readings import Floats, Ints
 from app.core.time_zones import DAY, HOUR
 
@@ -50,22 +51,15 @@ class Differences:
         """From two series of hourly means, oldest first, whose hours start at the same minute."""
         sensor_time, sensor_order = _ordered_differences(sensor_time, sensor)
         time, order = _ordered_differences(reference_time, reference)
-        wanted = time - HOUR * SHIFTS[:, None]
-        at = sensor_time.searchsorted(wanted)
-        found = np.append(sensor_time, np.inf)[at] == wanted
-        near = found.any(axis=0)
-        shifted = np.where(found, np.append(sensor_order, -1)[at], -1)
-        return cls(time[near], order[near], shifted[:, near])
+        shifted = look_up(sensor_time, sensor_order.astype(float), time - HOUR * SHIFTS[:, None])
+        near = ~np.isnan(shifted).all(axis=0)
+        return cls(time[near], order[near], np.nan_to_num(shifted[:, near], nan=-1).astype(int))
 
     def correlation(self, row: int = 0) -> tuple[float, int]:
         """Spearman's r at one of SHIFTS, and the number of hours behind it."""
         both = self.sensor[row] >= 0
         x, y = _standard_ranks(self.sensor[row, both]), _standard_ranks(self.reference[both])
         return float(x @ y) / max(len(x), 1), len(x)
-
-    def contradicts(self, shift: int) -> bool:
-        """Whether another shift, or none, clearly suits better than this one."""
-        return self.moved(shift).offset() is not None
 
     def moved(self, shift: int) -> "Differences":
         """As if the sensor's times had been shifted, within the reach of SHIFTS."""
@@ -90,14 +84,12 @@ class Differences:
             return []
         path = np.repeat(_likeliest_path(self._log_likelihoods()), STEP)[: len(self.time)]
         periods = np.split(np.arange(len(path)), np.flatnonzero(np.diff(path)) + 1)
-        offsets = (
-            Differences(self.time[rows], self.reference[rows], self.sensor[:, rows]).offset(
-                STRETCH_ERRORS
-            )
+        shifted = [
+            Differences(self.time[rows], self.reference[rows], self.sensor[:, rows])
             for rows in periods
             if path[rows[0]]
-        )
-        return [offset for offset in offsets if offset]
+        ]
+        return [offset for period in shifted if (offset := period.offset(STRETCH_ERRORS))]
 
     def _log_likelihoods(self) -> Floats:
         """Each step's log-likelihood at each shift, taking the ranks as jointly normal."""

@@ -61,13 +61,10 @@ class DroppedRows:
     def share_rows_with(self, reference: "DroppedRows") -> None:
         """Count each dropped row of a paired table once, on the side that caused it."""
         unpaired, missing = CODES[Reason.UNPAIRED], CODES[Reason.MISSING]
-        theirs = (self.drop_reasons == unpaired) & ~np.isin(
-            reference.drop_reasons, (KEPT, unpaired)
-        )
-        self.drop_reasons[
-            theirs | ((self.drop_reasons == missing) & (reference.drop_reasons == KEPT))
-        ] = KEPT
-        reference.drop_reasons[~theirs] = KEPT
+        ours, theirs = self.drop_reasons, reference.drop_reasons
+        their_fault = (ours == unpaired) & ~np.isin(theirs, (KEPT, unpaired))
+        ours[their_fault | ((ours == missing) & (theirs == KEPT))] = KEPT
+        theirs[~their_fault] = KEPT
 
     def rows_read(self) -> int:
         skipped = sum(count for log in self.logs for count, _ in log.skipped.values())

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from app.calibration.pairing.averaging import look_up
 from app.core.readings import Floats, Ints, Pairs, numbered
 
 # Two copies of one value differ by no more than rounding: µg/m³, plus a share of the value.
@@ -28,12 +29,9 @@ class _Monitor:
 
     def same_as(self, other: "_Monitor") -> bool | None:
         """Whether the references agree, or None if they have too few times in common."""
-        at = other.time.searchsorted(self.time).clip(max=len(other.time) - 1)
-        common = other.time[at] == self.time
-        if common.sum() < MIN_COMMON:
-            return None
-        ours, theirs = self.reference[common], other.reference[at[common]]
-        return bool(np.isclose(ours, theirs, ROUNDING_SHARE, ROUNDING).mean() > 1 - REVISED)
+        theirs = look_up(other.time, other.reference, self.time)
+        agree = np.isclose(self.reference, theirs, ROUNDING_SHARE, ROUNDING)[~np.isnan(theirs)]
+        return bool(agree.mean() > 1 - REVISED) if len(agree) >= MIN_COMMON else None
 
 
 def with_monitors(pairs: Pairs, own: str = "") -> Pairs:

@@ -13,15 +13,20 @@ from app.calibration.pairing.averaging import (
     InstrumentMeans,
     Sides,
     average,
+    hourly_sides,
     nearest_hour,
     over_days,
     straddled,
     usual_minute,
 )
-from app.calibration.pairing.channel_checks import require_two_instruments, with_sizes_in_order
+from app.calibration.pairing.channel_checks import (
+    as_concentrations,
+    check_scales,
+    require_two_instruments,
+    with_sizes_in_order,
+)
 from app.calibration.pairing.clock_check import check_clocks
 from app.calibration.pairing.dropped_rows import DroppedRows, SourceRows
-from app.calibration.pairing.index_check import as_concentrations, check_scales
 from app.calibration.pairing.quality import (
     LIMITS,
     REFERENCE,
@@ -92,8 +97,7 @@ def pair_one(
             if part.weather_only:
                 dropped[0].keep(part.rows + part.first)
 
-    for name in answers.sensor_clock_shifts:
-        require_unit(sides, name, "A clock shift is given")
+    require_units(sides, settings)
     _exclude(sides, settings.excluded)
     found = [] if answers.zeros else _leave_out_dead(sides)
     headings = [log.reference_heading for log in references]
@@ -214,11 +218,14 @@ def _require_one_unit(unit: Unit, time: Floats, dropped: DroppedRows) -> None:
         )
 
 
-def require_unit(units: Collection[str], name: str, subject: str) -> None:
-    """Raise `Invalid` if an option, which `subject` describes, names none of the units."""
-    if name not in units:
-        names = ", ".join(filter(None, sorted(units))) or "not named"
-        raise Invalid(f"{subject} for {name!r}, but the units are {names}.")
+def require_units(units: Collection[str], settings: PairingSettings) -> None:
+    """Raise `Invalid` if a clock shift or an exclusion names a sensor that is none of the units."""
+    shifted = [("A clock shift is given", name) for name in settings.answers.sensor_clock_shifts]
+    excluded = [("A period is excluded", period.sensor) for period in settings.excluded]
+    for subject, name in (*shifted, *excluded):
+        if name is not None and name not in units:
+            names = ", ".join(filter(None, sorted(units))) or "not named"
+            raise Invalid(f"{subject} for {name!r}, but the units are {names}.")
 
 
 def _leave_out_dead(sides: Sides) -> list[str]:
@@ -240,8 +247,6 @@ def _leave_out_dead(sides: Sides) -> list[str]:
 
 def _exclude(sides: Sides, periods: Sequence[Exclusion]) -> None:
     for period in periods:
-        if period.sensor is not None:
-            require_unit(sides, period.sensor, "A period is excluded")
         for name, (means, _) in sides.items():
             if period.sensor in (None, name):
                 touched = means.touching(period.start.timestamp(), period.end.timestamp())
@@ -250,7 +255,7 @@ def _exclude(sides: Sides, periods: Sequence[Exclusion]) -> None:
 
 def _on_common_intervals(sides: Sides, timezone: str) -> Sides:
     """Where either side is daily both become so, on the reference's days if it has its own."""
-    hourly = {name: x for name, x in sides.items() if x[0].seconds == x[1].seconds == HOUR}
+    hourly = hourly_sides(sides)
     covered = {name: len(means.time) * means.seconds for name, (means, _) in sides.items()}
     # A unit with a few stray rows looks daily too, and must not coarsen the others.
     if sum(covered[name] for name in hourly) > 0.75 * sum(covered.values()):

@@ -8,7 +8,7 @@ from app.calibration.pairing.dropped_rows import EXAMPLES, SourceRows
 from app.calibration.pairing.one_monitor import (
     PairingSettings as PairingSettings,
     pair_one,
-    require_unit,
+    require_units,
 )
 from app.calibration.pairing.report import DatasetReport, LeftOut, MonitorReport, TimeRange
 from app.calibration.pairing.warnings import unit_reports
@@ -34,11 +34,7 @@ def pair(
     if names in ([], [""]):
         return pair_one(sensors, references, settings)
     require_few(names)
-    units = {unit for log in sensors for unit in set(log.readings.sensor)}
-    for unit in settings.answers.sensor_clock_shifts:
-        require_unit(units, unit, "A clock shift is given")
-    for unit in filter(None, (period.sensor for period in settings.excluded)):
-        require_unit(units, unit, "A period is excluded")
+    require_units({unit for log in sensors for unit in set(log.readings.sensor)}, settings)
     made, faults = {}, {}
     for name in names:
         own, feed = ([log for log in logs if log.monitor == name] for logs in (sensors, references))
@@ -123,10 +119,7 @@ def _summed(entries: list[Rows]) -> list[Rows]:
     for entry in entries:
         key = entry.model_dump_json(exclude={"rows", "examples"})
         if first := summed.get(key):
-            examples = (first.examples + entry.examples)[:EXAMPLES]
-            summed[key] = first.model_copy(
-                update={"rows": first.rows + entry.rows, "examples": examples}
-            )
-        else:
-            summed[key] = entry
+            rows, examples = first.rows + entry.rows, (first.examples + entry.examples)[:EXAMPLES]
+            entry = entry.model_copy(update={"rows": rows, "examples": examples})
+        summed[key] = entry
     return list(summed.values())

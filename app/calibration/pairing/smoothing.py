@@ -13,7 +13,7 @@ import numpy as np
 from app.calibration.aqi import NOWCAST_HOURS, nowcast_weights
 from app.calibration.completeness import complete
 from app.calibration.pairing.answers import ReferenceMean
-from app.calibration.pairing.averaging import InstrumentMeans, Sides, look_up
+from app.calibration.pairing.averaging import InstrumentMeans, Sides, hourly_sides, look_up
 from app.calibration.pairing.clock_offset import (
     STANDARD_ERRORS,
     clearly_better,
@@ -43,12 +43,6 @@ CARRIED = 0.15
 PLAIN_GAIN, PERSISTS = 0.2, 0.4
 
 
-@dataclass(frozen=True, slots=True)
-class Smoothing:
-    mean: ReferenceMean
-    evidence: str  # a sentence
-
-
 def smooth_alike(
     sides: Sides, headings: Iterable[str], stated: ReferenceMean | None, *, ask: bool
 ) -> tuple[ReferenceMean, list[str]]:
@@ -57,33 +51,29 @@ def smooth_alike(
     Unless it is `stated`, a reference that seems smoothed raises `Ambiguous` if `ask`, and is taken
     for what it seems if not. Raises `Invalid` if daily values rule out what is stated.
     """
-    found = _find_smoothing(sides, headings)
-    seems = f"The reference seems to be {NAMES[found.mean]}. {found.evidence}" if found else ""
+    found, evidence = _find_smoothing(sides, headings) or (None, "")
+    seems = f"The reference seems to be {NAMES[found]}. {evidence}" if found else ""
     if found and ask and not stated:
-        others = [mean for mean in get_args(ReferenceMean) if mean != found.mean]
+        others = [mean for mean in get_args(ReferenceMean) if mean != found]
         raise Ambiguous(
             f"{seems} Taken for hourly means, it would make the model read peaks low. It is best to"
             " get the hourly values instead, but the sensor can be smoothed alike.",
-            SetOption("reference_mean", (found.mean, *others)),
+            SetOption("reference_mean", (found, *others)),
         )
-    mean = stated or (found.mean if found else "hour")
-    warnings = [f"{seems} It is paired as `{mean}`."] if found and found.mean != mean else []
+    mean = stated or found or "hour"
+    warnings = [f"{seems} It is paired as `{mean}`."] if found and found != mean else []
     daily = all(monitor.seconds > HOUR for _, monitor in sides.values())
     if mean == "hour" or (daily and mean == "24h"):
         return "hour", warnings
-    if stated and not _hourly(sides):
+    if stated and not hourly_sides(sides):
         raise Invalid(f"Pairing with {NAMES[mean]} needs hourly or finer values on both sides.")
-    for sensor, _ in _hourly(sides):
+    for sensor, _ in hourly_sides(sides).values():
         _smooth(sensor, mean)
     return mean, [
         *warnings,
         f"The sensor is smoothed as {NAMES[mean]}, like the reference. Scores are those of such"
         " means, and single hours stray further.",
     ]
-
-
-def _hourly(sides: Sides) -> list[tuple[InstrumentMeans, InstrumentMeans]]:
-    return [side for side in sides.values() if side[0].seconds == side[1].seconds == HOUR]
 
 
 def _smooth(means: InstrumentMeans, mean: ReferenceMean) -> None:
@@ -113,17 +103,19 @@ def _weighted(time: Floats, values: Floats, weights: Floats) -> Floats:
     return smoothed
 
 
-def _find_smoothing(sides: Sides, headings: Iterable[str]) -> Smoothing | None:
-    """What an hourly reference seems to be a mean of, by its heading or by the sensors' changes."""
+def _find_smoothing(sides: Sides, headings: Iterable[str]) -> tuple[ReferenceMean, str] | None:
+    """What an hourly reference seems to be a mean of, and the evidence in a sentence."""
     if any(monitor.seconds == HOUR for _, monitor in sides.values()):
         for heading in headings:
             for mean, pattern in _HEADINGS.items():
                 if re.search(pattern, heading, re.IGNORECASE):
-                    return Smoothing(mean, f"Its column is headed {quoted(heading)}.")
+                    return mean, f"Its column is headed {quoted(heading)}."
     # One unit speaks for all: that which says most about the reference's changes.
-    tried = [_Changes.of(*side, mean) for side in _hourly(sides) for mean in NAMES]
+    tried = [_Changes.of(*side, mean) for side in hourly_sides(sides).values() for mean in NAMES]
     best = max(tried, key=lambda changes: changes.r * changes.hours**0.5, default=None)
-    return best.smoothing() if best and best.r >= FOLLOWS else None
+    if best and best.r >= FOLLOWS and (evidence := best.evidence()):
+        return best.mean, evidence
+    return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,7 +143,7 @@ class _Changes:
     def _ago(self, changes: Floats, hours: int) -> Floats:
         return look_up(self.time, changes, self.time - hours * HOUR)
 
-    def smoothing(self) -> Smoothing | None:
+    def evidence(self) -> str | None:
         # At any small shift, so that a slipped clock is not taken for smoothing
         plain = max(
             rank_correlations(self.reference, self._ago(self.sensor, hours))[0][0, 1]
@@ -162,10 +154,9 @@ class _Changes:
         far_better = self.r - plain >= PLAIN_GAIN and clearly_better(self.r, plain, self.hours)
         if self.r < plain or not (_carries_over(r, hours) or (far_better and r[1, 2] >= PERSISTS)):
             return None
-        return Smoothing(
-            self.mean,
+        return (
             f"Its hour-to-hour changes follow the sensor's at r = {self.r:.2f} once the sensor is"
-            f" smoothed alike, and at r = {plain:.2f} without.",
+            f" smoothed alike, and at r = {plain:.2f} without."
         )
 
 

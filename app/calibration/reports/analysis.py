@@ -9,9 +9,8 @@ from itertools import combinations
 import numpy as np
 from pydantic import BaseModel, Field
 
-from app.calibration.artifact.steps import run
 from app.calibration.methods.shared.least_squares import solve
-from app.calibration.methods.shared.terms import TERMS, channels_of, differences
+from app.calibration.methods.shared.terms import term_columns
 from app.calibration.pairing.monitors import with_monitors
 from app.calibration.reports.model_report import raw_values
 from app.calibration.scores import Spread, correlation, rmse, spread_between_units
@@ -60,9 +59,8 @@ class Analysis(BaseModel, frozen=True):
 def analyse(pairs: Pairs) -> Analysis:
     """Fit a line from each channel to the reference, and compare the units' PM2.5."""
     sample = sample_of(pairs, "UTC")
-    terms = [term for term in TERMS if sample.columns.keys() >= set(channels_of([term]))]
-    columns = run(differences(terms), sample.columns)
-    fits = [fit for term in terms if (fit := _channel_fit(term, columns[term], sample.reference))]
+    columns = term_columns(sample).items()
+    fits = [fit for term, x in columns if (fit := _channel_fit(term, x, sample.reference))]
     raw = raw_values(pairs.readings, sample.primary)
     return Analysis(
         channels=sorted(fits, key=lambda fit: -fit.r2),

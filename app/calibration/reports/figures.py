@@ -1,6 +1,6 @@
 """The numbers behind a model version's charts."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -10,6 +10,7 @@ from app.calibration.artifact.schema import Artifact
 from app.calibration.methods.shared.terms import leading
 from app.core.channels import PARTICLES, WEATHER
 from app.core.readings import Floats, Pairs, Readings
+from app.core.time_zones import moment
 
 MAX_POINTS = 2000
 CURVE_POINTS = 121
@@ -59,7 +60,7 @@ def points(artifact: Artifact, held_out: Pairs, raw: Floats, value: Floats) -> P
     pairs, value = held_out[rows], value[rows]
     served = evaluate(artifact, pairs.readings)
     return Points(
-        time=[datetime.fromtimestamp(time, UTC) for time in pairs.time],
+        time=list(map(moment, pairs.time)),
         sensor=pairs.readings.sensor.tolist(),
         raw=_series(raw[rows]),
         value=_series(value),

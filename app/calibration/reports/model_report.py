@@ -1,9 +1,11 @@
 """What a model version says about itself."""
 
 from collections.abc import Iterable, Sequence
+from io import BytesIO
 from itertools import pairwise
 
 import numpy as np
+import polars as pl
 from pydantic import BaseModel, Field, JsonValue
 from pydantic.json_schema import SkipJsonSchema
 
@@ -12,7 +14,6 @@ from app.calibration.artifact.evaluate import evaluate
 from app.calibration.artifact.inputs import usable_inputs
 from app.calibration.artifact.schema import Artifact, Limits
 from app.calibration.reports.figures import Figures, curves, points
-from app.calibration.reports.held_out import pack
 from app.calibration.reports.scorecards import (
     EpaScorecard,
     EuUncertainty,
@@ -82,7 +83,7 @@ class Report(BaseModel, frozen=True):
     eu: EuUncertainty = EuUncertainty()
     details: dict[str, JsonValue] = Field({}, description="What the method says of its fit.")
     figures: Figures = Figures()
-    # Every held-out value, as `held_out.pack` gives them. They are stored beside the report.
+    # Every held-out value, as `_pack` gives them. They are stored beside the report.
     held_out_values: SkipJsonSchema[bytes | None] = Field(None, exclude=True)
 
 
@@ -116,14 +117,14 @@ def report(trained: Trained) -> Report:
     unjudged = {"unjudged": sorted(served - {"", *daily.judged().units})}
     tested = {
         "scores": Headline(
-            held_out=score(value, held_out.reference),
+            held_out=trained.validation.scores(),
             raw=score(raw, held_out.reference),
             training=score(evaluate(artifact, pairs.readings).value, pairs.reference),
             units=trained.validation.by_unit(),
             unseen_monitors=trained.unseen.scores() if trained.unseen else None,
             monitors=trained.unseen.by_monitor() if trained.unseen else {},
         ),
-        "held_out_values": pack(held_out, value),
+        "held_out_values": _pack(held_out, value),
         "errors": _errors(artifact, held_out, raw, value),
         "epa": epa_scorecard(daily).model_copy(update=unjudged),
         "eu": eu_uncertainty(daily).model_copy(update=unjudged),
@@ -161,3 +162,24 @@ def bands_of(values: Floats, edges: Sequence[float]) -> dict[str, Mask]:
     bounds = pairwise([-np.inf, *edges, np.inf])
     masks = [(values >= low) & (values < high) for low, high in bounds]
     return dict(zip(range_labels(edges), masks, strict=True))
+
+
+def _identity(pairs: Pairs) -> pl.DataFrame:
+    sensor = pl.Series(pairs.readings.sensor.tolist(), dtype=pl.String)
+    return pl.DataFrame({"time": pairs.time, "sensor": sensor, "reference": pairs.reference})
+
+
+def _pack(pairs: Pairs, values: Floats) -> bytes:
+    """Return each pair's value in µg/m³, with what identifies the pair, as Parquet.
+
+    Training works the held-out values out anyway. They are kept, so that a report needs no new fit.
+    """
+    _identity(pairs).with_columns(value=values).write_parquet(packed := BytesIO())
+    return packed.getvalue()
+
+
+def held_out_values_for(pairs: Pairs, packed: bytes) -> Floats:
+    """Return the value that a report kept for each of these pairs, or NaN where it has none."""
+    wanted = _identity(pairs)
+    kept = pl.read_parquet(packed).unique(wanted.columns)
+    return wanted.join(kept, wanted.columns, "left", maintain_order="left")["value"].to_numpy()

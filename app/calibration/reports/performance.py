@@ -13,13 +13,11 @@ from pydantic import BaseModel, Field
 
 from app.calibration.artifact.evaluate import evaluate
 from app.calibration.artifact.schema import Artifact
-from app.calibration.artifact.steps import inputs_of
-from app.calibration.methods.preset import PUBLISHED
+from app.calibration.methods.preset import published_for
 from app.calibration.pairing.report import DatasetReport
-from app.calibration.reports import held_out
 from app.calibration.reports.analysis import MIN_POINTS
 from app.calibration.reports.figures import MAX_POINTS
-from app.calibration.reports.model_report import raw_values
+from app.calibration.reports.model_report import held_out_values_for, raw_values
 from app.calibration.reports.scorecards import (
     MIN_DAYS,
     ScorecardVerdict,
@@ -35,7 +33,6 @@ from app.calibration.reports.scorecards import (
 from app.calibration.reports.weather import Influence, influences
 from app.calibration.training.fitting import fit
 from app.calibration.training.recipe import Recipe
-from app.core.channels import PARTICLES
 from app.core.readings import Floats, Pairs
 from app.core.time_zones import DAY, local_time, moment
 
@@ -99,7 +96,7 @@ class ModelToTest:
     version: int
     artifact: Artifact
     fitted_times: Floats | None  # of all the pairs that it was fitted on; None if that is unknown
-    held_out_values: bytes | None  # see `held_out`
+    held_out_values: bytes | None  # as in its `Report`
 
     def unseen_values(self, pairs: Pairs, timezone: str) -> Floats:
         """Return its value for each pair in µg/m³, from a fit that did not see it, or else NaN."""
@@ -107,7 +104,8 @@ class ModelToTest:
         if self.fitted_times is None or not len(self.fitted_times):
             return values
         days, fitted = (local_time(x, timezone) // DAY for x in (pairs.time, self.fitted_times))
-        kept = held_out.values_for(pairs, self.held_out_values) if self.held_out_values else np.nan
+        packed = self.held_out_values
+        kept = held_out_values_for(pairs, packed) if packed else np.nan
         return np.where(np.isin(days, fitted), kept, values)
 
 
@@ -117,10 +115,9 @@ def report(
     """Test the raw sensor and each published correction that has its input, and the model."""
     hourly, channel = dataset.interval == "hour", dataset.primary_channel
     tested = {("raw", channel): raw_values(pairs.readings, channel)}
-    for name, steps in PUBLISHED.items():
-        if set(inputs_of(steps)).intersection(PARTICLES) <= pairs.readings.channels.keys():
-            preset = fit(Recipe.of("preset", {"name": name}, timezone), pairs[:0]).artifact
-            tested["published", name] = evaluate(preset, pairs.readings).value
+    for name in published_for(pairs.readings.channels):
+        preset = fit(Recipe.of("preset", {"name": name}, timezone), pairs[:0]).artifact
+        tested["published", name] = evaluate(preset, pairs.readings).value
     if model:
         tested["version", str(model.version)] = model.unseen_values(pairs, timezone)
     evaluations = [_evaluation(*key, pairs, x, timezone, hourly) for key, x in tested.items()]

@@ -15,7 +15,7 @@ from app.calibration.completeness import (
     usual_spacing,
 )
 from app.calibration.scores import correlation, rmse, spread_between_units
-from app.core.readings import Floats, Mask, Pairs
+from app.core.readings import Floats, Mask, Pairs, numbered
 from app.core.time_zones import DAY, interval_edges
 
 # The complete days that a unit needs: three quarters of the US EPA's 30-day field test
@@ -104,7 +104,7 @@ def hourly_means(pairs: Pairs, values: Floats) -> UnitMeans:
 def _means(
     pairs: Pairs, values: Floats, start: Floats, enough: Callable[[Floats], Mask]
 ) -> UnitMeans:
-    units, unit = np.unique(pairs.readings.sensor.astype(str), return_inverse=True)
+    units, unit = numbered(pairs.readings.sensor)
     known = ~np.isnan(values)
     cell = (unit[known], start.searchsorted(pairs.time[known], "right") - 1)
     count, value, reference = np.zeros((3, len(units), len(start)))
@@ -115,7 +115,7 @@ def _means(
     # Units beside one monitor have the same reference, but for odd hours that it revised.
     alike = np.isclose(pairs.reference, pairs.reference[first][moment])
     one_monitor = bool((~alike).sum() <= 0.05 * (len(pairs) - len(first)))
-    return UnitMeans(units.tolist(), value / count, reference / count, start, one_monitor)
+    return UnitMeans(units, value / count, reference / count, start, one_monitor)
 
 
 def epa_scorecard(daily: UnitMeans) -> EpaScorecard:
@@ -157,19 +157,13 @@ def line_targets(x: Floats, reference: Floats, sensor: str | None = None) -> lis
     slope, intercept = np.polyfit(reference, x, 1) if np.ptp(reference) else (None, None)
     r = correlation(x, reference)
     rows = [
-        ("slope", slope, "0.65 to 1.35", 0.65, 1.35),
-        ("intercept", intercept, "−5 to 5 µg/m³", -5, 5),
-        ("pearson_r2", r and r**2, "≥ 0.70", 0.7, np.inf),
+        ("slope", slope, "0.65 to 1.35", slope is not None and 0.65 <= slope <= 1.35),
+        ("intercept", intercept, "−5 to 5 µg/m³", intercept is not None and abs(intercept) <= 5),
+        ("pearson_r2", r and r**2, "≥ 0.70", r is not None and r**2 >= 0.7),
     ]
     return [
-        Target(
-            metric=metric,
-            sensor=sensor,
-            value=value,
-            target=target,
-            met=value is not None and bool(low <= value <= high),
-        )
-        for metric, value, target, low, high in rows
+        Target(metric=metric, sensor=sensor, value=value, target=target, met=bool(met))
+        for metric, value, target, met in rows
     ]
 
 

@@ -3,5 +3,4 @@
 Start with `train.train`. `validation` is the only place that scores a fit. `units` gives each
 unit its gain. `promotion` decides on the active model.
 `smoke` is what a model does above its data, and `intervals` says how far off it may be.
-`regional` has what is different with several monitors.
 """

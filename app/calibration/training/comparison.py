@@ -9,8 +9,7 @@ import numpy as np
 from pydantic import BaseModel, Field, JsonValue
 
 from app.calibration.artifact.evaluate import evaluate
-from app.calibration.artifact.steps import inputs_of
-from app.calibration.methods.preset import PUBLISHED
+from app.calibration.methods.preset import published_for
 from app.calibration.pairing.monitors import with_monitors
 from app.calibration.scores import Scores, score
 from app.calibration.splits import (
@@ -23,7 +22,7 @@ from app.calibration.splits import (
 )
 from app.calibration.training.recipe import Recipe
 from app.calibration.training.validation import Progress, Validation, unwatched, validate
-from app.core.channels import WEATHER, primary_channel
+from app.core.channels import primary_channel
 from app.core.errors import Invalid
 from app.core.readings import Pairs
 
@@ -101,12 +100,9 @@ def compare(
     for row, validation in _validated(recipes, pairs, division.splits(pairs), progress):
         held_out, training, units = None, None, {}
         if validation:
-            last = validation.folds[-1]
-            held_out = validation.scores()
-            training = score(
-                evaluate(last.artifact, last.train.readings).value, last.train.reference
-            )
-            units = validation.by_unit()
+            held_out, units, last = validation.scores(), validation.by_unit(), validation.folds[-1]
+            fitted = evaluate(last.artifact, last.train.readings).value
+            training = score(fitted, last.train.reference)
         rows.append(ComparisonRow(**dict(row), held_out=held_out, training=training, units=units))
     rows.sort(key=lambda row: row.held_out.rmse if row.held_out else np.inf)
     return Comparison(**dict(_split_summary(division)), rows=rows)
@@ -162,11 +158,7 @@ def _validated(
 ) -> Iterator[tuple[RecipeRow, Validation | None]]:
     timezone, channels = recipes[0].timezone, pairs.readings.channels
     raw = Recipe.of("preset", {"coefficients": {primary_channel(channels): 1}}, timezone)
-    presets = [
-        Recipe.of("preset", {"name": name}, timezone)
-        for name, steps in PUBLISHED.items()
-        if set(inputs_of(steps)) <= {*channels, *WEATHER}
-    ]
+    presets = [Recipe.of("preset", {"name": name}, timezone) for name in published_for(channels)]
     entries = [(RecipeRow(label="raw", method="raw", params={}), raw)]
     entries += [(_row(recipe), recipe) for recipe in (*presets, *recipes)]
     entries = list({row.label: (row, recipe) for row, recipe in entries}.values())

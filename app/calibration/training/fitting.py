@@ -64,12 +64,8 @@ def fit(recipe: Recipe, pairs: Pairs) -> Fitted:
     fleet = settled(fleet, artifact, recipe, pairs, given)
     artifact, fleet = with_units(artifact, fleet, recipe, sample)
     lists = fleet.gains.describe()
-    details = (
-        fitted.details | {"gains": lists}
-        if artifact.gains or any(lists.values())
-        else fitted.details
-    )
-    return Fitted(artifact, details, fleet)
+    gains: dict[str, JsonValue] = {"gains": lists} if artifact.gains or any(lists.values()) else {}
+    return Fitted(artifact, fitted.details | gains, fleet)
 
 
 def _form(steps: Steps, ranges: dict[str, Range]) -> Form:

@@ -12,11 +12,10 @@ from app.calibration.artifact.schema import Artifact
 from app.calibration.scores import rmse
 from app.calibration.training.fitting import fit
 from app.calibration.training.recipe import Recipe
-from app.calibration.training.revisions import revised
 from app.calibration.training.train import Trained, of_sound_units
 from app.calibration.training.unit_warnings import named
 from app.calibration.training.units.absent_units import moves
-from app.calibration.training.units.carry_over import Predecessor
+from app.calibration.training.units.carry_over import Predecessor, revised
 from app.calibration.training.validation import Fold, Validation
 from app.core.channels import WEATHER, primary_channel
 from app.core.errors import Invalid
@@ -93,9 +92,8 @@ def judge(
     """
     if candidate.validation is None:
         if incumbent is None:
-            return PromotionDecision(
-                True, "No model was active. Without data it could not be scored."
-            )
+            reason = "No model was active. Without data it could not be scored."
+            return PromotionDecision(True, reason)
         return PromotionDecision(
             False,
             f"Without data it cannot be compared with version {incumbent.version}. "
@@ -136,15 +134,12 @@ def _judge_scores(
     constant = np.concatenate(constants)
     alone = _held_out_errors(validation, constant)
     if alone is None:
-        return PromotionDecision(
-            False, "It gives no value for any held-out pair, so it cannot be scored."
-        )
+        reason = "It gives no value for any held-out pair, so it cannot be scored."
+        return PromotionDecision(False, reason)
     advice = "Check the sensor, and that both clocks agree."
     if not _beats(validation, constant, SKILL):
-        rule = f"a model must be {SKILL:.0%} better than a constant"
-        return PromotionDecision(
-            False, f"It has no skill: {rule}. {alone.describe('a constant')} {advice}"
-        )
+        rule = f"It has no skill: a model must be {SKILL:.0%} better than a constant."
+        return PromotionDecision(False, f"{rule} {alone.describe('a constant')} {advice}")
     if not _beats(validation, np.concatenate([*map(_shuffled_baseline, validation.folds)]), TIE):
         cause = "it does as well with the sensor's readings shuffled"
         return PromotionDecision(False, f"It has no skill: {cause}. {alone.describe()} {advice}")
@@ -305,7 +300,5 @@ def _held_out_errors(
     fair = rows & in_scale & ~np.isnan(results.value + rival + raw)
     if not fair.any():
         return None
-    errors = (
-        rmse(values[fair], held_out.reference[fair]) for values in (results.value, rival, raw)
-    )
+    errors = (rmse(x[fair], held_out.reference[fair]) for x in (results.value, rival, raw))
     return _HeldOutErrors(int(fair.sum()), *errors)

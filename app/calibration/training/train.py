@@ -1,5 +1,6 @@
 """Fit a recipe on all the pairs, and score it on later hours."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,17 +8,20 @@ from pydantic import JsonValue
 
 from app.calibration.artifact.schema import Artifact
 from app.calibration.pairing.monitors import with_monitors
-from app.calibration.splits import from_time, horizons, require_enough
+from app.calibration.splits import from_time, horizons, require_enough, unseen_monitors
 from app.calibration.training.fitting import fit
 from app.calibration.training.intervals import with_doubts, with_intervals
 from app.calibration.training.recipe import Recipe
-from app.calibration.training.regional.unseen import MIN_MONITORS, validate_unseen
 from app.calibration.training.unit_warnings import unit_warnings
 from app.calibration.training.units.changes import LEAST_STEP, levels
 from app.calibration.training.units.fleet import Fleet
 from app.calibration.training.units.gains import Gains, of_units
 from app.calibration.training.validation import Progress, Validation, unwatched, validate
+from app.core.errors import Invalid
 from app.core.readings import Pairs
+
+# For scores at unseen monitors. With two, the other alone would stand for a regional model.
+MIN_MONITORS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,9 +55,13 @@ def train(
     pairs = with_monitors(pairs)
     fitted = fit(recipe, pairs)
     progress(0.2)
-    share = 0.5 if len(set(pairs.monitor)) >= MIN_MONITORS else 0.8  # of the work, for later hours
+    regional, unseen = len(set(pairs.monitor)) >= MIN_MONITORS, None
+    share = 0.5 if regional else 0.8  # of the work, for later hours
     validation = validate(recipe, pairs, splits, lambda done: progress(0.2 + share * done))
-    unseen = validate_unseen(recipe, pairs, lambda done: progress(0.7 + 0.3 * done))
+    if regional:
+        with suppress(Invalid):  # No monitor can be held out, or no fit made without it.
+            splits = unseen_monitors(pairs)
+            unseen = validate(recipe, pairs, splits, lambda done: progress(0.7 + 0.3 * done))
     fleet = fitted.fleet
     elsewhere = unseen and of_sound_units(unseen, fleet)
     artifact = with_intervals(fitted.artifact, of_sound_units(validation, fleet), elsewhere)

@@ -9,7 +9,7 @@ from pydantic import Field
 from app.calibration.methods.auto.forms import forms_of
 from app.calibration.methods.auto.model import fit_model
 from app.calibration.methods.contract import Fit, Method, MethodSettings, Sample
-from app.calibration.methods.shared.least_squares import require_fittable
+from app.calibration.methods.shared.least_squares import fittable
 
 # Days: a model with no stated horizon serves until next year's training.
 YEAR = 365.0
@@ -25,8 +25,7 @@ class AutoSettings(MethodSettings):
 
 
 def fit(sample: Sample, settings: AutoSettings) -> Fit:
-    rows, horizon = sample.having([sample.primary]), settings.horizon_days or YEAR
-    require_fittable(rows.columns[rows.primary][:, None], [rows.primary])
+    rows, horizon = fittable(sample, [sample.primary])[0], settings.horizon_days or YEAR
     model = fit_model(rows, horizon)
     drift = {f"{rate:.1%} a day": round(share, 3) for rate, share in model.blend.items()}
     return Fit(forms_of(model, rows, horizon), {"horizon_days": horizon, "drift": {**drift}})

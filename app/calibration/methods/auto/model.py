@@ -176,5 +176,4 @@ def _independence_at_site(time: Floats) -> Floats:
     """Units at one time share a reference."""
     times, index, units = np.unique(time, return_inverse=True, return_counts=True)
     step = np.median(np.diff(times)) if len(times) > 1 else np.inf
-    share: Floats = min(step / HOUR / CORRELATED_HOURS, 1.0) / units[index]
-    return share
+    return min(step / HOUR / CORRELATED_HOURS, 1.0) / units[index]

@@ -55,12 +55,12 @@ def fit(sample: Sample, settings: CtmlrSettings) -> Fit:
     mass = next((term for term in settings.inputs if term in MASSES), sample.primary)
     terms = list(dict.fromkeys([mass, *settings.inputs]))
     rows, table = tabulate(sample, terms)
-    least_squares.require_fittable(table[:, :1], terms[:1])
-    least_squares.require_fittable(table, terms)
+    for needed in ([mass], terms):
+        least_squares.fittable(rows, needed)
     width, period = settings.width, settings.period
     details: dict[str, JsonValue] = {}
     if width == "search":
-        width, period, details = _search(rows, terms, settings)
+        width, period, details = _search(Cells(rows, table, terms, settings))
 
     def solve(table: Floats, reference: Floats) -> Floats:
         return solvers.solve(table, reference, settings.loss, settings.solver, sample.seed)
@@ -153,12 +153,10 @@ class Cells:
         return bool(variance * leverage.max() <= limit**2)
 
 
-def _search(
-    rows: Sample, terms: list[str], settings: CtmlrSettings
-) -> tuple[float, YearDivision, dict[str, JsonValue]]:
+def _search(cells: Cells) -> tuple[float, YearDivision, dict[str, JsonValue]]:
     """The paper's Tables 1 and 2, scored on later hours inside the training data."""
-    _, table = tabulate(rows, terms)
-    exact = Cells(rows, table, terms, settings.model_copy(update={"solver": "exact"}))
+    rows, table, settings = cells.rows, cells.table, cells.settings
+    exact = replace(cells, settings=settings.model_copy(update={"solver": "exact"}))
     folds = [
         (replace(exact, rows=rows[split.train], table=table[split.train]), rows[split.test])
         for split in rows.inner_folds()

@@ -37,18 +37,19 @@ def weighted_sum(terms: Sequence[str], coefficients: Floats, name: str = "value"
     return Linear(name=name, args=tuple(terms), weights=tuple(weights), intercept=intercept)
 
 
-def require_fittable(table: Floats, terms: Sequence[str]) -> None:
-    """Raise `Invalid` if all the columns are constant, or the rows are too few for the terms."""
+def fittable(sample: Sample, terms: Sequence[str]) -> tuple[Sample, Floats]:
+    """Like `tabulate`, but raise `Invalid` if all terms are constant, or the rows are too few."""
+    rows, table = tabulate(sample, terms)
     if not np.ptp(table, axis=0).any():
         raise Invalid(f"The sensor's {', '.join(terms)} is constant, so nothing can be fitted.")
     if len(table) < len(terms) + 2:
         raise Invalid(
             f"{len(table)} pairs are too few for {len(terms)} inputs. Name fewer in `inputs`."
         )
+    return rows, table
 
 
 def regress(sample: Sample, terms: Sequence[str]) -> list[Step]:
     """Return the steps of the least-squares fit on these terms. Raises `Invalid` if none fits."""
-    rows, table = tabulate(sample, terms)
-    require_fittable(table, terms)
+    rows, table = fittable(sample, terms)
     return [*differences(terms), weighted_sum(terms, solve(table, rows.reference))]

@@ -74,16 +74,22 @@ def tabulate(sample: Sample, terms: Sequence[str]) -> tuple[Sample, Floats]:
     return rows, np.column_stack([columns[term] for term in terms])
 
 
+def term_columns(sample: Sample, wanted: Sequence[str] = TERMS) -> dict[str, Floats]:
+    """A column for each of the wanted terms whose channels the sample has."""
+    present = [term for term in wanted if sample.columns.keys() >= set(channels_of([term]))]
+    columns = run(differences(present), sample.columns)
+    return {term: columns[term] for term in present}
+
+
 def available(sample: Sample, wanted: Sequence[str] = REGRESSION_TERMS) -> tuple[str, ...]:
     """The primary channel, and those of the wanted terms that the data has enough of.
 
     A term is left out if it is constant, repeats another, or would cost half of the rows.
     """
-    present = [term for term in wanted if sample.columns.keys() >= set(channels_of([term]))]
-    columns = run(differences(present), sample.columns)
+    columns = term_columns(sample, [sample.primary, *wanted])
     kept, rows = [sample.primary], ~np.isnan(columns[sample.primary])
     needed = max(rows.sum() / 2, MIN_ROWS)
-    for term in present:
+    for term in columns:
         shared = rows & ~np.isnan(columns[term])
         values = columns[term][shared]
         repeats = any(np.array_equal(values, columns[other][shared]) for other in kept)

@@ -13,7 +13,6 @@ from app.calibration.artifact.evaluate import evaluate
 from app.calibration.artifact.inputs import by_unit, with_gains, with_offsets
 from app.calibration.artifact.schema import Artifact
 from app.calibration.methods.contract import MIN_ROWS
-from app.calibration.training.revisions import revised
 from app.calibration.training.units.changes import UnitChange, level_at
 from app.calibration.training.units.gains import Gains, trimmed_ratio
 from app.core.channels import PARTICLES, WEATHER
@@ -23,6 +22,10 @@ from app.core.readings import Floats, Pairs, Readings
 WIDEST = 10.0
 # An absent unit keeps its values for air at these multiples of what it has seen.
 PROBED_LEVELS = (0.5, 1.0, 2.0)
+# Values within this share of each other, or this close in their own unit, differ by rounding.
+CLOSE_SHARE, CLOSE = 0.02, 0.1
+# Agencies correct a few hours all the time. More than this share of the pairs is another dataset.
+REVISED_SHARE = 0.02
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -164,3 +167,16 @@ def _adjusted(readings: Readings, gain: float, offset: float = 0.0) -> Readings:
 def _values(artifact: Artifact, readings: Readings, gain: float = 1, offset: float = 0) -> Floats:
     """The model's values for a unit with this gain and offset."""
     return evaluate(artifact, _adjusted(readings, gain, offset)).value
+
+
+def revised(old: Pairs, new: Pairs) -> bool:
+    """Whether `new` lacks or alters the `old` pairs within its period, past `REVISED_SHARE`."""
+    old = old[(old.time >= new.time[0]) & (old.time <= new.time[-1])]
+    rows = {key: row for row, key in enumerate(zip(new.time, new.readings.sensor, strict=True))}
+    row = np.array([rows.get(key, -1) for key in zip(old.time, old.readings.sensor, strict=True)])
+    if not len(row):
+        return False
+    new, names = new[row], {*old.readings.channels, *new.readings.channels}
+    was, now = ([x.reference, *map(x.readings.channel, names)] for x in (old, new))
+    same = np.isclose(was, now, rtol=CLOSE_SHARE, atol=CLOSE, equal_nan=True).all(axis=0)
+    return bool(np.mean(~same | (row < 0)) > REVISED_SHARE)

@@ -179,7 +179,7 @@ def testimonies(collocated: pl.DataFrame, stored: pl.DataFrame | None) -> list[T
     names, row = np.unique(everyone["sensor"].to_numpy().astype(str), return_inverse=True)
     days, column = np.unique(everyone["day"].to_numpy(), return_inverse=True)
     table = np.full((len(names), len(days)), np.nan)
-    table[row, column] = np.log(np.maximum(everyone["pm2_5"].to_numpy(), FLOOR))
+    table[row, column] = floored_log(everyone["pm2_5"].to_numpy())
     found = []
     judged = collocated.filter(pl.col("reference") >= CLEANEST, pl.col("sensor") != "")
     for (unit,), own in judged.group_by("sensor", maintain_order=True):
@@ -192,11 +192,15 @@ def testimonies(collocated: pl.DataFrame, stored: pl.DataFrame | None) -> list[T
         seen = ~np.isnan(others).all(axis=0)
         if seen.sum() >= USUAL_DAYS + NEW_DAYS:
             day, x, reference = own.select("day", "pm2_5", "reference").to_numpy()[seen].T
-            x, air = np.log(np.maximum(x, FLOOR)), np.log(reference)
+            x, air = floored_log(x), np.log(reference)
             ratios = x - others[:, seen]
             ratios -= _part_of_air(consensus(ratios), air)
             found.append(Testimony(unit, day * DAY, ratios, x - air - _part_of_air(x - air, air)))
     return found
+
+
+def floored_log(means: Floats) -> Floats:
+    return np.log(np.maximum(means, FLOOR))
 
 
 def _part_of_air(ratio: Floats, air: Floats) -> Floats:

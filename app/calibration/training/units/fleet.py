@@ -10,8 +10,6 @@ from app.calibration.artifact.schema import Artifact, Limits
 from app.calibration.methods.contract import MIN_ROWS, Sample
 from app.calibration.splits import MIN_TIMES
 from app.calibration.training.recipe import Recipe
-from app.calibration.training.regional.own_gains import own_gains
-from app.calibration.training.regional.site_gains import regional_gains
 from app.calibration.training.units import carry_over
 from app.calibration.training.units.carry_over import Predecessor
 from app.calibration.training.units.changes import (
@@ -24,6 +22,8 @@ from app.calibration.training.units.changes import (
     testimonies,
 )
 from app.calibration.training.units.gains import Gains, measure_gains, of_units
+from app.calibration.training.units.own_gains import own_gains
+from app.calibration.training.units.site_gains import regional_gains
 from app.core.readings import Pairs, Readings
 from app.core.time_zones import CALENDAR, DAY
 
@@ -60,7 +60,6 @@ class Fleet:
 
 def survey(recipe: Recipe, pairs: Pairs, sample: Sample) -> Fleet:
     """Work out the gains with which the recipe is to be fitted on these pairs and their sample."""
-    previous = recipe.previous
     if not (recipe.method.learns and len(pairs)):
         return Fleet(_equal_gains(pairs))
     changes, vouched = _changes(recipe, pairs, sample)
@@ -74,9 +73,7 @@ def survey(recipe: Recipe, pairs: Pairs, sample: Sample) -> Fleet:
         gains = _equal_gains(pairs)
     now = {unit: x / float(level_at(changes, unit, np.inf)) for unit, x in gains.factors.items()}
     fleet = Fleet(replace(gains, factors=now), changes, vouched)
-    if previous and previous.gains and not regional:
-        return _linked(fleet, recipe, previous, pairs, sample)
-    return fleet
+    return fleet if regional else _linked(fleet, recipe, pairs, sample)
 
 
 def settled(fleet: Fleet, model: Artifact, recipe: Recipe, pairs: Pairs, sample: Sample) -> Fleet:
@@ -84,8 +81,7 @@ def settled(fleet: Fleet, model: Artifact, recipe: Recipe, pairs: Pairs, sample:
     if not _is_regional(recipe, sample):
         return fleet
     fleet = replace(fleet, gains=own_gains(model, fleet.gains, fleet.changes, pairs))
-    previous = recipe.previous
-    return _linked(fleet, recipe, previous, pairs, sample) if previous and previous.gains else fleet
+    return _linked(fleet, recipe, pairs, sample)
 
 
 def _is_regional(recipe: Recipe, sample: Sample) -> bool:
@@ -135,13 +131,13 @@ def _equal_gains(pairs: Pairs) -> Gains:
     return Gains({unit: 1.0 for unit in judged if unit}, judged=judged)
 
 
-def _linked(
-    fleet: Fleet, recipe: Recipe, previous: Predecessor, pairs: Pairs, sample: Sample
-) -> Fleet:
+def _linked(fleet: Fleet, recipe: Recipe, pairs: Pairs, sample: Sample) -> Fleet:
     """Keep the predecessor's scale where the method has gains, as units unknown to both need it.
 
     Several monitors show better than any predecessor what an unknown unit needs.
     """
+    if not ((previous := recipe.previous) and previous.gains):
+        return fleet
     gains, keep_scale = fleet.gains, recipe.method.unit_gains and not _is_regional(recipe, sample)
     link = carry_over.link_by_units(gains, fleet.changes, previous)
     # The predecessor's scale owes as little to a faulty upload as these units' values do.

@@ -37,11 +37,7 @@ class Gains:
     lost: tuple[str, ...] = ()  # with an earlier gain, and none now
 
     def describe(self) -> dict[str, JsonValue]:
-        return {
-            "carried_over": [*self.carried_over],
-            "lost": [*self.lost],
-            "disagreeing": [*self.disagreeing],
-        }
+        return {name: [*getattr(self, name)] for name in ("carried_over", "lost", "disagreeing")}
 
 
 def measure_gains(pairs: Pairs, pm2_5: Floats) -> Gains:
@@ -57,7 +53,8 @@ def measure_gains(pairs: Pairs, pm2_5: Floats) -> Gains:
     table, units = table[enough], list(compress(units, enough))
     if len(units) < 2:
         return Gains({unit: 1.0 for unit in units if unit}, judged=tuple(units))
-    uncorrelated = _uncorrelated_units(table, reference)
+    agreement = np.array([following(unit, reference) for unit in table])
+    uncorrelated = hardly_following(agreement, agreement.max())
     disagreeing = uncorrelated | _outlier_units(table, reference)
     disagreeing = disagreeing if not disagreeing.all() else uncorrelated
     if (~disagreeing).sum() > 2:
@@ -91,12 +88,9 @@ def side_by_side(pairs: Pairs, values: Floats, units: list[str]) -> Floats:
     return table
 
 
-def _uncorrelated_units(table: Floats, reference: Floats) -> Mask:
-    """Which units hardly follow the reference, in a fleet that does. No gain mends those."""
-    agreement = np.array([following(unit, reference) for unit in table])
-    best = agreement.max()
-    uncorrelated: Mask = (agreement < WEAKER * best) & (best >= CLEAR)
-    return uncorrelated
+def hardly_following(agreement: Floats, sound: float) -> Mask:
+    """Which results of `following` are far below a sound one, if that is clear. No gain helps."""
+    return (agreement < WEAKER * sound) & (sound >= CLEAR)
 
 
 def following(unit: Floats, reference: Floats) -> float:
@@ -130,8 +124,7 @@ def _capped_mean(values: Floats) -> float:
 
 def _cap_spikes(values: Floats) -> Floats:
     """With the highest hundredth lowered, so that a spike or two decide nothing."""
-    lowered: Floats = np.minimum(values, np.quantile(values, 0.99))
-    return lowered
+    return np.minimum(values, np.quantile(values, 0.99))
 
 
 def _ranks(values: Floats) -> Floats:

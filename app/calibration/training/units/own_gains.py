@@ -8,10 +8,10 @@ from app.calibration.artifact.evaluate import evaluate
 from app.calibration.artifact.inputs import with_gains
 from app.calibration.artifact.schema import Artifact
 from app.calibration.methods.contract import MIN_ROWS
-from app.calibration.training.regional.site_gains import USUAL
 from app.calibration.training.units.carry_over import WIDEST
 from app.calibration.training.units.changes import UnitChange, level_at
 from app.calibration.training.units.gains import Gains, trimmed_ratio
+from app.calibration.training.units.site_gains import USUAL
 from app.core.readings import Floats, Pairs, Readings, numbered
 from app.core.time_zones import DAY
 

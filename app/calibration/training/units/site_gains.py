@@ -14,10 +14,9 @@ from app.calibration.artifact.inputs import by_unit
 from app.calibration.methods.contract import MIN_ROWS, Sample
 from app.calibration.scores import rmse
 from app.calibration.training.units.gains import (
-    CLEAR,
-    WEAKER,
     Gains,
     following,
+    hardly_following,
     measure_gains,
     of_units,
     trimmed_ratio,
@@ -55,8 +54,7 @@ def regional_gains(pairs: Pairs, pm2_5: Floats, sample: Sample) -> Gains:
     if not (sites := [site for site in sites if len(site.pairs) >= MIN_ROWS]):
         return Gains()
     agreement = np.array([following(site.pm2_5, site.pairs.reference) for site in sites])
-    usual = np.quantile(agreement, 0.5, method="higher")
-    lost = (agreement < WEAKER * usual) & (usual >= CLEAR)
+    lost = hardly_following(agreement, np.quantile(agreement, 0.5, method="higher"))
     sound = [site for site, is_lost in zip(sites, lost, strict=True) if not is_lost]
 
     agreeing = defaultdict(list)
