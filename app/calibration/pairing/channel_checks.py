@@ -126,7 +126,8 @@ def check_scales(
     answers: Answers,
 ) -> None:
     """Raise `Ambiguous` if a side seems to be an index, unless its scale is given."""
-    witness = max(units, key=lambda unit: (unit.correlation or 0) * unit.rows**0.5).sensor
+    paired = [unit for unit in units if unit.rows]
+    witness = max(paired, key=lambda unit: (unit.correlation or 0) * unit.rows**0.5).sensor
     own = pairs[pairs.readings.sensor == witness]
     sensor, reference = own.readings.channels[primary], own.reference
     if not answers.reference_scale:

@@ -157,3 +157,11 @@ def test_a_wrong_date_is_named_and_either_side_can_move(every):
     assert (moved.time[0], report.clock.checked) == (time[0], True)
     assert paired(sensor, monitor, clock_shift=24)[0].time[0] == time[0] + 24 * HOUR
     assert report.correlation > 0.98
+
+
+def test_a_unit_without_pairs_is_no_witness_to_the_scale():
+    backwards = log(TIME, sensor="a", pm2_5=100 - AIR)
+    too_late = log(hours(48, TIME[-1] + DAY), sensor="b", pm2_5=AIR[:48])
+    _, report = paired([backwards, too_late], log(TIME, reference=AIR.round()), clock_shift=0)
+    assert [unit.rows for unit in report.units] == [720, 0]
+    assert "Sensor a hardly follows" in report.warnings[0]
