@@ -30,7 +30,7 @@ _OWN_BOXES = {"timezone": "Time zone", "sensor": "Sensor's id"}
 
 
 @dataclass(frozen=True, slots=True)
-class Preview:
+class StoringPreview:
     files: Sequence[FileSummary]
     lines: Lines
     clock: ClockCheck
@@ -64,7 +64,7 @@ def lines(logs: Iterable[SourceRows]) -> Lines:
 async def preview_or_store(
     visit: PageRequest,
     station: Station,
-    preview: Callable[[Received, ReadOptions], Preview],
+    preview: Callable[[Received, ReadOptions], StoringPreview],
     store: Callable[[Received, ReadOptions], Response],
     further: Sequence[str] = (),
 ) -> Response:

@@ -5,7 +5,7 @@ from starlette.concurrency import run_in_threadpool
 
 from app.calibration.pairing.dropped_rows import SourceRows
 from app.console.page_request import PathId, SignedIn
-from app.console.storing_preview import Preview, lines, preview_or_store
+from app.console.storing_preview import StoringPreview, lines, preview_or_store
 from app.console.upload_questions import FURTHER_COLUMNS
 from app.features.datasets import service as datasets
 from app.features.datasets.against_stored import against_reference
@@ -25,10 +25,10 @@ def import_form(visit: SignedIn, station: PathId) -> Response:
 async def import_readings(visit: SignedIn, station: PathId) -> Response:
     home = await run_in_threadpool(datasets.station_for, visit.caller, station)
 
-    def preview(received: Received, options: ReadOptions) -> Preview:
+    def preview(received: Received, options: ReadOptions) -> StoringPreview:
         histories, files = imports.preview(visit.caller, station, received.files, options)
         logs = [history.readings for history in histories]
-        return Preview(files, lines(map(SourceRows, logs)), against_reference(home, logs))
+        return StoringPreview(files, lines(map(SourceRows, logs)), against_reference(home, logs))
 
     def submit(received: Received, options: ReadOptions) -> Response:
         job = imports.submit(visit.caller, station, received.files, options)

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 from starlette.concurrency import run_in_threadpool
 
 from app.console.page_request import PageRequest, PathId, PathNumber, SignedIn
-from app.console.storing_preview import Preview, lines, preview_or_store
+from app.console.storing_preview import StoringPreview, lines, preview_or_store
 from app.core.periods import Period
 from app.core.times import now
 from app.database.paging import Paging
@@ -43,11 +43,11 @@ async def add_reference(visit: SignedIn, station: PathId) -> Response:
             visit.caller, station, received.files, options, answers=answers
         )
 
-    def preview(received: Received, options: ReadOptions) -> Preview:
+    def preview(received: Received, options: ReadOptions) -> StoringPreview:
         upload = read(received, options)
         made = reference.store(visit.caller.actor, upload, trial=True)
         clock = against_sensors(home, upload.sent)
-        return Preview(made.files, lines(as_rows(upload.sent)), clock, made)
+        return StoringPreview(made.files, lines(as_rows(upload.sent)), clock, made)
 
     def store(received: Received, options: ReadOptions) -> Response:
         return _changed(

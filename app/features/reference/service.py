@@ -47,8 +47,7 @@ from app.formats.containers.archives import Content, Upload
 from app.formats.containers.detect import is_json
 from app.formats.options import ReadOptions
 from app.formats.payloads.json_reading import parse_json, rows_of
-from app.formats.tables.option_effects import require_effect
-from app.formats.tables.reader import read_together
+from app.formats.tables.reader import read_all
 from app.formats.tables.table import Table
 
 # `hour` also holds values that are closer than an hour.
@@ -114,9 +113,7 @@ def read_uploads(
                 ReferenceValues(time, np.array([row.reference for row in rows], float), daily)
             )
             continue
-        together = read_together([(x.content, x.name, options) for x in alike], layouts.saved())
-        require_effect(table.effects for table in together)
-        for table in together:
+        for table in read_all(alike, options, layouts.saved()):
             if table.reference is None:
                 raise Invalid(f"{table.name or 'The file'} holds no values of a reference monitor.")
             time = np.concatenate([table.withdrawn, table.readings.time])
