@@ -64,6 +64,14 @@ def record(
     db.execute(events.insert().values(**row, details=to_jsonable_python(details)))
 
 
+def record_each(
+    db: Connection, actor: str, action: str, done: Sequence[tuple[str | None, dict[str, Any]]]
+) -> None:
+    """Like `record`, for one action that was done once or more: each one's station and details."""
+    rows = [{"station": at, "details": to_jsonable_python(details)} for at, details in done]
+    db.execute(events.insert().values(actor=actor, action=action), rows)
+
+
 def list_page(
     db: Connection,
     paging: Paging,

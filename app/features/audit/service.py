@@ -9,7 +9,7 @@ from app.core.caller import Caller
 from app.database.engine import transaction
 from app.database.paging import Page, Paging
 from app.features.audit import queries
-from app.features.audit.queries import Event as Event, record as record
+from app.features.audit.queries import Event as Event, record as record, record_each as record_each
 
 _TABLE = pl.Schema(
     {"id": pl.Int64(), "time": pl.Datetime("us", "UTC")}

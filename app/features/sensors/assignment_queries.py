@@ -75,6 +75,20 @@ def for_sensor(db: Connection, sensor: str) -> list[Assignment]:
     return for_sensors(db, [sensor])[sensor]
 
 
+def places(db: Connection) -> set[str]:
+    """Return every place that a sensor has or had."""
+    return set(db.scalars(select(assignments.c.place).distinct())) - {None}
+
+
+def place_new(db: Connection, ids: Collection[str]) -> None:
+    """Record that these sensors, which were just registered, have always had their `place`."""
+    db.exec_driver_sql(
+        "UPDATE assignments SET place = sensors.place FROM sensors"
+        " WHERE sensor = id AND id = ANY(%s::text[]) AND sensors.place IS NOT NULL",
+        (list(ids),),
+    )
+
+
 def lock(db: Connection) -> None:
     """Keep others from changing assignments or aliases until the commit. Ingest is not held up."""
     db.execute(select(func.pg_advisory_xact_lock(func.hashtext("sensors' histories"))))

@@ -1,6 +1,7 @@
 """Registering many sensors from one table: all of them, or none."""
 
 import re
+from collections import Counter
 
 from pydantic import BaseModel, Field, ValidationError
 from sqlalchemy import Connection
@@ -8,13 +9,16 @@ from sqlalchemy import Connection
 from app.core.caller import Caller
 from app.core.errors import Conflict, Forbidden, Invalid, NotFound
 from app.database.engine import transaction
+from app.features.audit import service as audit
 from app.features.sensors import assignment_queries, assignments, queries
 from app.features.sensors.service import SensorRequest, apply, finish_changes
+from app.features.stations import service as stations
 from app.formats.containers.archives import Upload
 from app.formats.payloads.json_reading import parse_json, sensor_id
 from app.formats.tables import sensor_list
 
 _FAULTS_SHOWN = 10
+_PLAIN = {"station", "name", "latitude", "longitude", "place", "channel_map", "laser_off"}
 
 
 class Registration(BaseModel):
@@ -38,8 +42,10 @@ def register(caller: Caller, upload: Upload, station: str | None = None) -> Regi
     changes = []
     with transaction() as db:
         assignment_queries.lock(db)
-        new = queries.add_missing(db, dict.fromkeys(requests, caller.station))
-        for sensor, (line, request) in requests.items():
+        added, same = _settle_plain_rows(db, caller, {x: one for x, (_, one) in requests.items()})
+        rest = {x: row for x, row in requests.items() if x not in added and x not in same}
+        new = queries.add_missing(db, dict.fromkeys(rest, caller.station)) if rest else set()
+        for sensor, (line, request) in rest.items():
             try:
                 current = request if sensor in new else _without_former_place(db, sensor, request)
                 changes.append(apply(db, caller, sensor, current, new=sensor in new, revive=False))
@@ -48,14 +54,52 @@ def register(caller: Caller, upload: Upload, station: str | None = None) -> Regi
                 raise kind(f"Nothing was saved. Line {line}: {error.cause}", error.fix) from None
         finish_changes(db, caller, changes)
     changed = sum(change.changed for change in changes)
-    counts = {"changed": changed - len(new), "unchanged": len(requests) - changed}
-    return Registration(registered=len(new), **counts, ignored_columns=ignored)
+    counts = {"changed": changed - len(new), "unchanged": len(same) + len(rest) - changed}
+    return Registration(registered=len(added | new), **counts, ignored_columns=ignored)
+
+
+def _settle_plain_rows(
+    db: Connection, caller: Caller, requests: dict[str, SensorRequest]
+) -> tuple[set[str], set[str]]:
+    """Deal at once with the rows that touch no history, as `apply` takes ten queries for each.
+
+    Returns the sensors that were registered so, and those that are already as their rows say.
+    """
+    known, used = queries.by_name(db, requests), assignment_queries.places(db)
+    aliases = {name for request in requests.values() for name in request.aliases}
+    claims = Counter(request.place for request in requests.values() if request.place)
+    existing = {None, *stations.timezones(db, {request.station for request in requests.values()})}
+    new, same = {}, set()
+    for sensor, request in requests.items():
+        asked, found = request.model_dump(exclude_unset=True), known.get(sensor)
+        entangled = sensor in aliases or claims[request.place or ""] > 1
+        if entangled or asked.keys() - _PLAIN or caller.station not in (None, request.station):
+            continue
+        if not found:
+            if request.station in existing and request.place not in used:
+                new[sensor] = asked
+        elif (
+            found.id == sensor
+            and not found.correct_from
+            and found == found.model_copy(update=asked)
+        ):
+            same.add(sensor)
+    if not new:
+        return set(), same
+    blank = SensorRequest().model_dump(include=_PLAIN)
+    if added := queries.add_described(db, {x: blank | asked for x, asked in new.items()}):
+        assignment_queries.place_new(db, added)
+        events = [(requests[x].station, {"sensor": x, **new[x]}) for x in new if x in added]
+        audit.record_each(db, caller.actor, "sensor.registered", events)
+    return added, same
 
 
 def _without_former_place(db: Connection, sensor: str, request: SensorRequest) -> SensorRequest:
     """Drop a place that the sensor has left, so that resending an old list moves nothing."""
-    left = {stay.place for stay in assignments.stays_of(db, sensor) if stay.until}
-    if request.place in left and request.place_since is None:
+    stays = (
+        assignments.stays_of(db, sensor) if request.place and request.place_since is None else []
+    )
+    if any(stay.until and stay.place == request.place for stay in stays):
         return SensorRequest(**request.model_dump(exclude_unset=True, exclude={"place"}))
     return request
 

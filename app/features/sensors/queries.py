@@ -142,7 +142,12 @@ def list_page(db: Connection, paging: Paging, station: str | None, retired: bool
 
 def add_missing(db: Connection, stations: Mapping[str, str | None]) -> set[str]:
     """Registers each sensor at its station, unless it exists. Returns those that were new."""
-    rows = [{"id": sensor, "station": stations[sensor]} for sensor in sorted(stations)]
+    return add_described(db, {sensor: {"station": at} for sensor, at in stations.items()})
+
+
+def add_described(db: Connection, fields: Mapping[str, dict[str, Any]]) -> set[str]:
+    """Like `add_missing`, with other columns too. Each sensor must have the same ones."""
+    rows = [{"id": sensor, **fields[sensor]} for sensor in sorted(fields)]
     return set(db.scalars(insert(sensors).on_conflict_do_nothing().returning(sensors.c.id), rows))
 
 

@@ -1,6 +1,8 @@
 import gzip
+import json
 
 import pytest
+from sqlalchemy import Engine, event
 
 from tests.client import ok, refusal
 
@@ -26,6 +28,34 @@ def test_two_hundred_sensors_register_in_one_step(admin):
         24.7,
         "p7",
     ]
+
+
+def test_a_row_has_the_effect_of_a_put(admin):
+    fields = {"name": "Roof", "latitude": 1.5, "laser_off": "a", "channel_map": {"dust": "pm2_5"}}
+    ok(admin.put("/v1/sensors/a", json={"station": "puli", "place": "a", **fields}))
+    head = "sensor,place,name,latitude,laser_off,channel_map"
+    ok(register(admin, head, 'b,b,Roof,1.5,a,"{""dust"": ""pm2_5""}"', "c,,,,,"))
+
+    def traces(sensor):
+        found = ok(admin.get(f"/v1/sensors/{sensor}"))
+        stays = ok(admin.get(f"/v1/places/{sensor}/sensors"))["items"]
+        [noted] = ok(admin.get("/v1/events", params={"sensor": sensor}))["items"]
+        kept = [found | {"created_at": 0}, stays, noted | {"id": 0, "time": 0}]
+        return json.dumps(kept, sort_keys=True).replace(f'"{sensor}"', '"a"')
+
+    assert traces("b") == traces("a")
+
+
+def test_a_long_list_takes_no_query_for_each_row(admin):
+    lines, queries = ["sensor,place", *(f"s{n},p{n}" for n in range(500))], []
+    listener = Engine, "before_cursor_execute", lambda *call: queries.append(call)
+    event.listen(*listener)
+    try:
+        assert ok(register(admin, *lines))["registered"] == 500
+        assert ok(register(admin, *lines))["unchanged"] == 500
+    finally:
+        event.remove(*listener)
+    assert 0 < len(queries) < 50
 
 
 def test_a_list_may_be_gzipped(admin):
