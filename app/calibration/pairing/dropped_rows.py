@@ -1,8 +1,9 @@
 """The rows that go into a dataset, and the reason for each one that is left out."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from app.core.readings import Floats, Ints, Readings
 
 EXAMPLES = 5
 
+Rows = TypeVar("Rows", bound=LeftOut)
 DropReasons = NDArray[np.int8]
 KEPT = 0
 CODES = {reason: code for code, reason in enumerate(Reason, KEPT + 1)}
@@ -72,19 +74,15 @@ class DroppedRows:
 
     def left_out(self, *, in_reading: bool = True) -> list[LeftOut]:
         """Summarise by reason. With `in_reading`, rows that could not be read count too."""
-        counts: dict[str, int] = defaultdict(int)
-        examples: dict[str, list[Line]] = defaultdict(list)
-        for log in self.logs if in_reading else ():
-            for reason, (count, lines) in log.skipped.items():
-                counts[reason] += count
-                examples[reason] += [Line(file=log.file, line=line) for line in lines]
-        for reason, count, found in self._count_by_reason(self.drop_reasons):
-            counts[reason] += count
-            examples[reason] += found
-        return [
-            LeftOut(side=self.side, reason=reason, rows=count, examples=examples[reason][:EXAMPLES])
-            for reason, count in counts.items()
+        unread = [
+            (reason, count, [Line(file=log.file, line=line) for line in lines[:EXAMPLES]])
+            for log in (self.logs if in_reading else ())
+            for reason, (count, lines) in log.skipped.items()
         ]
+        return summed_up(
+            LeftOut(side=self.side, reason=reason, rows=count, examples=examples)
+            for reason, count, examples in (*unread, *self._count_by_reason(self.drop_reasons))
+        )
 
     def blanked(self) -> list[Blanked]:
         return [
@@ -103,3 +101,15 @@ class DroppedRows:
             log = self.logs[index]
             if log.lines is not None:
                 yield Line(file=log.file, line=int(log.lines[row - self.starts[index]]))
+
+
+def summed_up(entries: Iterable[Rows]) -> list[Rows]:
+    """One entry for each side, reason and channel."""
+    summed: dict[str, Rows] = {}
+    for entry in entries:
+        key = entry.model_dump_json(exclude={"rows", "examples"})
+        if first := summed.get(key):
+            rows, examples = first.rows + entry.rows, (first.examples + entry.examples)[:EXAMPLES]
+            entry = entry.model_copy(update={"rows": rows, "examples": examples})
+        summed[key] = entry
+    return list(summed.values())

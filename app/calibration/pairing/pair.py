@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
-from app.calibration.pairing.dropped_rows import EXAMPLES, SourceRows
+from app.calibration.pairing.dropped_rows import SourceRows, summed_up
 from app.calibration.pairing.one_monitor import (
     PairingSettings as PairingSettings,
     pair_one,
     require_units,
 )
-from app.calibration.pairing.report import DatasetReport, LeftOut, MonitorReport, TimeRange
+from app.calibration.pairing.report import DatasetReport, MonitorReport, TimeRange
 from app.calibration.pairing.warnings import unit_reports
 from app.calibration.scores import correlation
 from app.core.channels import primary_channel
@@ -18,8 +17,6 @@ from app.core.errors import Invalid
 from app.core.readings import Pairs
 
 MAX_MONITORS = 200
-
-Rows = TypeVar("Rows", bound=LeftOut)
 
 
 def pair(
@@ -105,21 +102,9 @@ def _joined(
         correlation=correlation(pairs.readings.channel(primary), pairs.reference),
         units=unit_reports(pairs, primary, units),
         monitors=monitors,
-        left_out=_summed([rows for part in parts for rows in part.left_out]),
-        blanked=_summed([rows for part in parts for rows in part.blanked]),
+        left_out=summed_up([rows for part in parts for rows in part.left_out]),
+        blanked=summed_up([rows for part in parts for rows in part.blanked]),
         excluded=list(settings.excluded),
         clock=largest.clock.model_copy(update=clock),
         warnings=warnings,
     )
-
-
-def _summed(entries: list[Rows]) -> list[Rows]:
-    """One entry for each side, reason and channel."""
-    summed: dict[str, Rows] = {}
-    for entry in entries:
-        key = entry.model_dump_json(exclude={"rows", "examples"})
-        if first := summed.get(key):
-            rows, examples = first.rows + entry.rows, (first.examples + entry.examples)[:EXAMPLES]
-            entry = entry.model_copy(update={"rows": rows, "examples": examples})
-        summed[key] = entry
-    return list(summed.values())
