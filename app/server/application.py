@@ -23,12 +23,12 @@ from app.features.ingest import (
     routes as ingest_routes,
 )
 from app.features.jobs import routes as jobs_routes
-from app.features.models import artifact_routes, routes as models_routes
+from app.features.models import routes as models_routes
 from app.features.recalibration import routes as recalibration_routes
 from app.features.reference import routes as reference_routes
 from app.features.retraining import routes as retraining_routes
 from app.features.sensors import invalid_period_routes, routes as sensors_routes
-from app.features.series import latest_routes, routes as series_routes
+from app.features.series import routes as series_routes
 from app.features.serving import routes as serving_routes
 from app.features.sources import routes as sources_routes
 from app.features.stations import routes as stations_routes
@@ -48,7 +48,6 @@ ROUTE_MODULES = (
     datasets_routes,
     training_routes,
     models_routes,
-    artifact_routes,
     report_routes,
     jobs_routes,
     serving_routes,
@@ -58,7 +57,6 @@ ROUTE_MODULES = (
     imports_routes,
     deletion_routes,
     series_routes,
-    latest_routes,
     invalid_period_routes,
     reference_routes,
     sources_routes,

@@ -10,12 +10,12 @@ from app.features.jobs.attempts import Attempt, Superseded
 from app.features.recalibration import correction, job as recalibration
 from app.features.retraining import job as retraining
 from app.features.sources import pull_job, setup
-from app.features.training import compare_job, train_job, transfer_job
+from app.features.training import compare_job, train_job
 
 HANDLERS = {
     "training": train_job.run,
     "comparison": compare_job.run,
-    "transfer": transfer_job.run,
+    "transfer": compare_job.run,
     "import": imports.run,
     "import_undo": import_undo.run,
     "replay": replay.run,

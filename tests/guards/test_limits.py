@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from app.calibration.artifact.schema import MAX_FORMS, MAX_STEPS
-from app.features.models.artifact_routes import ARTIFACT, FORM, STEP
+from app.features.models.routes import ARTIFACT, FORM, STEP
 from app.features.training.compare_job import MAX_METHODS
 from app.formats import limits
 from app.formats.limits import JSON_BYTES, MB

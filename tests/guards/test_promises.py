@@ -16,7 +16,7 @@ from app.calibration.training.train import train
 from app.core.readings import Pairs, Readings
 from app.core.results import HIGH, LOW, VALUE
 from app.core.settings import Settings
-from app.features.models.artifact_routes import ARTIFACT, FORM, STEP
+from app.features.models.routes import ARTIFACT, FORM, STEP
 from tests.client import Client, ok, refusal, run_jobs
 
 AT = "/v1/stations/puli"

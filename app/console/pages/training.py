@@ -10,10 +10,9 @@ from app.core.errors import Invalid
 from app.features.datasets import service as datasets
 from app.features.jobs import service as jobs
 from app.features.stations import service as stations
-from app.features.training import compare_job, service as training, train_job, transfer_job
-from app.features.training.compare_job import ComparisonRequest, MethodChoice
+from app.features.training import compare_job, service as training, train_job
+from app.features.training.compare_job import ComparisonRequest, MethodChoice, TransferRequest
 from app.features.training.train_job import TrainingRequest
-from app.features.training.transfer_job import TransferRequest
 
 router = APIRouter()
 
@@ -60,10 +59,8 @@ def compare(visit: SignedIn, station: PathId) -> Response:
     asked = _pairs(visit) | {"methods": methods, **visit.fields("split")}
     if not asked["methods"]:
         raise Invalid("Tick at least one method.")
-    if "transfer" in visit.form:
-        job = transfer_job.submit(visit.caller, station, TransferRequest.model_validate(asked))
-    else:
-        job = compare_job.submit(visit.caller, station, ComparisonRequest.model_validate(asked))
+    request = TransferRequest if "transfer" in visit.form else ComparisonRequest
+    job = compare_job.submit(visit.caller, station, request.model_validate(asked))
     return visit.redirect(f"/jobs/{job.id}")
 
 

@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterable, Iterator
 from app.calibration.completeness import usual_spacing
 from app.calibration.monitoring import health_rules
 from app.calibration.monitoring.health_rules import Accuracy, Finding, HealthVerdict
+from app.calibration.training.units.changes import current_changes
 from app.core.fixes import listing
 from app.core.results import Flag
 from app.core.time_zones import DAY, HOUR
 from app.database.engine import transaction
-from app.features.health import changed_units, missing_inputs, neighbours
+from app.features.health import missing_inputs, neighbours
 from app.features.health.evidence import SensorEvidence, StationEvidence
 from app.features.ingest import findings as ingest_findings
 from app.features.models.service import Version
@@ -21,6 +22,9 @@ from app.features.reference import service as reference
 from app.features.retraining import service as retraining
 from app.features.sources import service as sources
 from app.features.stations import service as stations
+
+# A unit that has held its new level for a season has settled, and is only watched.
+UNSETTLED_DAYS = 90
 
 
 def _silence(evidence: SensorEvidence) -> Iterator[tuple[str, Finding]]:
@@ -51,7 +55,7 @@ def _flags(evidence: SensorEvidence) -> Iterator[tuple[str, Finding]]:
 
 
 def _clock(evidence: SensorEvidence) -> Iterator[tuple[str, Finding]]:
-    return ingest_findings.fast_clocks([sensor.id for sensor in evidence.sensors])
+    return ingest_findings.fast_clocks(list(evidence.ids))
 
 
 def _sensor_accuracy(evidence: SensorEvidence) -> Iterator[tuple[str, Finding]]:
@@ -71,9 +75,28 @@ def _judge_accuracy(
         yield Finding(check="reference", verdict="watch", evidence=said)
 
 
+def _changed(evidence: SensorEvidence) -> Iterator[tuple[str, Finding]]:
+    """Name the sensors whose gain the active version has had to follow.
+
+    Their values agree with the reference again, so no other check would.
+    """
+    if not (model := evidence.model):
+        return
+    examined = {one.unit: one.id for one in evidence.sensors}  # a rebuild ends the finding
+    for change in current_changes(model.unit_changes, evidence.now):
+        if change.sensor in examined:
+            settled = change.since.timestamp() < evidence.now - UNSETTLED_DAYS * DAY
+            verdict: HealthVerdict = "watch" if settled else "check sensor"
+            said = (
+                f"{change} Its gain in version {model.version} makes up for that. Check its inlet"
+                " and fan, and retrain a few days after a repair."
+            )
+            yield examined[change.sensor], Finding(check="changed", verdict=verdict, evidence=said)
+
+
 def _model_age(evidence: StationEvidence) -> Iterator[Finding]:
     station = evidence.station
-    if not (station.active_version or evidence.reports or evidence.waiting):
+    if not (station.active_version or evidence.ids):
         with transaction() as db:
             fed = reference.values_between(db, station.number, False, 0, evidence.now, limit=1)
         if len(fed.time):
@@ -158,7 +181,7 @@ SENSOR_CHECKS: list[Callable[[SensorEvidence], Iterable[tuple[str, Finding]]]] =
     _flags,
     _clock,
     _sensor_accuracy,
-    changed_units.check,
+    _changed,
     neighbours.check,
 ]
 STATION_CHECKS: list[Callable[[StationEvidence], Iterable[Finding]]] = [

@@ -51,6 +51,7 @@ class RecentPairs:
 class _Evidence:
     station: Station
     now: float  # epoch seconds
+    ids: Collection[str]  # of the sensors that it is about
 
     @cached_property
     def model(self) -> Version | None:
@@ -67,6 +68,11 @@ class _Evidence:
             marks = reference.collocations_at(db, self.station.id)
         return {one.sensor: one.monitor for one in marks if one.within(self.now - 1, self.now)}
 
+    @cached_property
+    def collocated(self) -> set[str]:
+        """The sensors that are marked as standing beside a monitor now."""
+        return self.monitors.keys() & self.ids
+
     def _settings(self, db: Connection, model: Version, invalid: list[Excluded]) -> PairingSettings:
         """Pair without a question, taking the reference as the schedule or the model did."""
         schedule = retraining.load_schedule(db, self.station.id)
@@ -80,15 +86,16 @@ class _Evidence:
         settings = options.model_copy(update={"exclude": invalid}).settings(self.station.timezone)
         return replace(settings, ask=False)
 
-    def _pairs(self, sensors: Collection[str]) -> RecentPairs | str | None:
-        """Return the pairs, or why there are none. None without a model or a sensor."""
-        if not (self.model and sensors):
+    @cached_property
+    def pairs(self) -> RecentPairs | str | None:
+        """The collocated sensors' pairs, or why there are none. None if none were looked for."""
+        if not (self.model and (sensors := sorted(self.collocated))):
             return None
         end = self.now // HOUR * HOUR
         start = end - health_rules.ACCURACY_DAYS * DAY
         try:
             with transaction() as db:
-                rows, invalid = from_stored.gather(db, self.station, start, end, sorted(sensors))
+                rows, invalid = from_stored.gather(db, self.station, start, end, sensors)
                 settings = self._settings(db, self.model, invalid)
                 units = units_at(db, self.station.id)
             pairs, _ = pair(rows.sensors, rows.references, settings)
@@ -120,7 +127,7 @@ class SensorEvidence(_Evidence):
     @cached_property
     def hours(self) -> dict[str, Readings]:
         """Hourly means of raw PM2.5, the lasers and the weather, over the last `STUCK_DAYS`."""
-        ids, start = [one.id for one in self.sensors], self.now - health_rules.STUCK_DAYS * DAY
+        ids, start = list(self.ids), self.now - health_rules.STUCK_DAYS * DAY
         hours = means.hourly(ids, start, self.now, channels=(*PRIMARY, *LASERS, *WEATHER)).readings
         ends = (
             hours.sensor.searchsorted(np.array(ids, object), side) for side in ("left", "right")
@@ -144,14 +151,9 @@ class SensorEvidence(_Evidence):
         return gaps
 
     @cached_property
-    def collocated(self) -> set[str]:
-        """Those that are marked as standing beside the monitor now."""
-        return self.monitors.keys() & {one.id for one in self.sensors}
-
-    @cached_property
     def accuracy(self) -> dict[str, Accuracy | None]:
         """Of the collocated ones that give pairs at all. None for too few days."""
-        if not isinstance(pairs := self._pairs(self.collocated), RecentPairs):
+        if not isinstance(pairs := self.pairs, RecentPairs):
             return {}
         return {sensor: pairs.accuracy([sensor]) for sensor in set(pairs.readings.sensor)}
 
@@ -170,11 +172,6 @@ class StationEvidence(_Evidence):
         return (self.now - last_pair.timestamp()) / DAY if last_pair else None
 
     @cached_property
-    def collocated(self) -> set[str]:
-        """The sensors that are marked as standing beside the monitor now."""
-        return self.monitors.keys() & {*self.waiting, *(one.sensor for one in self.reports)}
-
-    @cached_property
     def broken(self) -> list[str]:
         return [one.sensor for one in self.reports if one.verdict == "check sensor"]
 
@@ -182,11 +179,6 @@ class StationEvidence(_Evidence):
     def sound(self) -> set[str]:
         """The collocated sensors that speak for the model. A broken one says nothing about it."""
         return self.collocated - set(self.broken)
-
-    @cached_property
-    def pairs(self) -> RecentPairs | str | None:
-        """The collocated sensors' pairs, or why there are none. None if none were looked for."""
-        return self._pairs(self.collocated)
 
     @cached_property
     def accuracy(self) -> Accuracy | None:

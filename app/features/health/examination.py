@@ -18,8 +18,8 @@ def of_sensors(
     station: Station, sensors: Sequence[Sensor], surroundings: Surroundings
 ) -> list[SensorHealth]:
     """Return a report on each of these sensors of the station, as of now."""
-    evidence = SensorEvidence(station, now().timestamp(), sensors, surroundings)
     findings: dict[str, list[Finding]] = {one.id: [] for one in sensors}
+    evidence = SensorEvidence(station, now().timestamp(), list(findings), sensors, surroundings)
     for check in SENSOR_CHECKS:
         for sensor, finding in check(evidence):
             findings[sensor].append(finding)
@@ -43,8 +43,8 @@ def of_station(
     station: Station, reports: Sequence[SensorHealth], waiting: Collection[str]
 ) -> StationHealth:
     """Return the station's report, given its sensors'. Those in `waiting` have none yet."""
-    checked_at = now()
-    evidence = StationEvidence(station, checked_at.timestamp(), reports, waiting)
+    checked_at, ids = now(), {*waiting, *(one.sensor for one in reports)}
+    evidence = StationEvidence(station, checked_at.timestamp(), ids, reports, waiting)
     findings = [finding for check in STATION_CHECKS for finding in check(evidence)]
     readings = sum(one.recent_readings for one in reports)
     flagged = sum(round(one.recent_readings * (one.flagged_share or 0)) for one in reports)

@@ -98,15 +98,9 @@ def restarts(db: Connection, ids: Collection[str], now: datetime) -> dict[str, f
     That is when it was moved or rebuilt, came to a monitor or left one, or had a level accepted.
     """
     times = (level_starts.c.since, assignments.c.since, collocations.c.start, collocations.c.end)
-    events = union_all(
-        select(sensors.c.id.label("sensor"), func.unnest(sensors.c.rebuilds).label("time")).where(
-            _among(sensors.c.id, ids)
-        ),
-        *(
-            select(time.table.c.sensor, time.label("time")).where(_among(time.table.c.sensor, ids))
-            for time in times
-        ),
-    ).subquery()
+    rebuilds = select(sensors.c.id.label("sensor"), func.unnest(sensors.c.rebuilds).label("time"))
+    others = (select(at.table.c.sensor, at).where(_among(at.table.c.sensor, ids)) for at in times)
+    events = union_all(rebuilds.where(_among(sensors.c.id, ids)), *others).subquery()
     query = select(events.c.sensor, func.max(events.c.time)).where(events.c.time <= now)
     return {sensor: time.timestamp() for sensor, time in db.execute(query.group_by("sensor"))}
 
@@ -138,10 +132,8 @@ def accept(db: Connection, sensor: str, since: datetime) -> None:
 
 def last_accepted(db: Connection, sensor: str) -> datetime | None:
     """Return the start of the last level that was accepted for the sensor."""
-    query = select(func.max(level_starts.c.since))
-    since: datetime | None = db.scalar(
-        query.where(level_starts.c.sensor == sensor, level_starts.c.accepted)
-    )
+    own = level_starts.c.sensor == sensor, level_starts.c.accepted
+    since: datetime | None = db.scalar(select(func.max(level_starts.c.since)).where(*own))
     return since
 
 

@@ -3,7 +3,8 @@
 It remembers each shift that it finds, and names the sensor until that is over or dealt with.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from app.features.health import neighbour_queries as queries
 from app.features.health.evidence import SensorEvidence
 from app.features.health.surroundings import Surroundings
 
+_finding = partial(Finding, check="neighbours")
+
 
 def check(evidence: SensorEvidence) -> Iterator[tuple[str, Finding]]:
     around = evidence.surroundings
@@ -28,20 +31,17 @@ def check(evidence: SensorEvidence) -> Iterator[tuple[str, Finding]]:
                 f" usual beside {len(shift.usual)} neighbours, which did not change with it. Check"
                 " its inlet and fan. Mark that period invalid, or accept the new level."
             )
-            finding = Finding(
-                check="neighbours", verdict="check sensor", evidence=said, shift=shown
-            )
-            yield sensor, finding
+            yield sensor, _finding(verdict="check sensor", evidence=said, shift=shown)
         elif sensor in around.invalid:
             said = "It is marked invalid, and so gives no values. End that period after its repair."
-            yield sensor, Finding(check="neighbours", verdict="watch", evidence=said)
+            yield sensor, _finding(verdict="watch", evidence=said)
         elif len(comparison.names) >= 2:
             said = (
                 "It has too few recent, valid days beside its neighbours to be compared."
                 if not comparison.possible
                 else "It has taken no lasting step of its own against its neighbours."
             )
-            yield sensor, Finding(check="neighbours", verdict="ok", evidence=said)
+            yield sensor, _finding(verdict="ok", evidence=said)
 
 
 def current_shift(around: Surroundings, sensor: str, comparison: AmongNeighbours) -> Shift | None:
@@ -68,9 +68,10 @@ def describe(around: Surroundings, comparison: AmongNeighbours, shift: Shift) ->
     )
 
 
-def within_reach(caller: Caller, neighbours: list[Neighbour]) -> list[Neighbour]:
+def within_reach(caller: Caller, neighbours: Iterable[Neighbour]) -> list[Neighbour]:
     return [one for one in neighbours if caller.station in (None, one.station)]
 
 
-def visible(caller: Caller, shift: LevelShift) -> LevelShift:
-    return shift.model_copy(update={"neighbours": within_reach(caller, shift.neighbours)})
+def visible(caller: Caller, shift: LevelShift | None) -> LevelShift | None:
+    """Return the shift without the names of neighbours that are beyond the caller's reach."""
+    return shift and shift.model_copy(update={"neighbours": within_reach(caller, shift.neighbours)})

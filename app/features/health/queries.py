@@ -96,21 +96,13 @@ def checked(db: Connection, station: str, model_version: int | None) -> dict[str
 def put_sensors(
     db: Connection, station: Station, checked_at: datetime, reports: Sequence[SensorHealth]
 ) -> None:
-    shared = {
-        "station": station.id,
-        "model_version": station.active_version,
-        "checked_at": checked_at,
-    }
+    query = insert(sensor_health).values(
+        station=station.id, model_version=station.active_version, checked_at=checked_at
+    )
     # In one order, so that two who examine the same sensors do not deadlock
     rows = [
-        shared
-        | {
-            "sensor": report.sensor,
-            "verdict": report.verdict,
-            "report": report.model_dump(mode="json"),
-        }
-        for report in sorted(reports, key=lambda report: report.sensor)
+        {"sensor": one.sensor, "verdict": one.verdict, "report": one.model_dump(mode="json")}
+        for one in sorted(reports, key=lambda report: report.sensor)
     ]
-    query = insert(sensor_health)
-    changes = shared | {"report": query.excluded.report, "verdict": query.excluded.verdict}
+    changes = {name: value for name, value in query.excluded.items() if name != "sensor"}
     db.execute(query.on_conflict_do_update("sensor_health_pkey", set_=changes), rows)

@@ -37,14 +37,15 @@ def get(caller: Caller, station: str) -> StationHealth:
     caller.require_role_at(station, "read")
     with transaction() as db:
         found = stations.load(db, station)
-    return _visible(caller, _renew(found, _members(found)))
+    report = _renew(found, _members(found))
+    return _shown(caller, report, report.sensors)
 
 
 def of_sensor(caller: Caller, sensor: str) -> SensorHealth:
     """Examine the sensor now. Raises `NotFound` if it is retired or has no station."""
     station, found = watched(caller, sensor, "read")
-    [report] = _examine(station, [found], Surroundings(station.id, now().timestamp()))
-    return _sensor_visible(caller, report)
+    [report] = _examine(station, [found], Surroundings(station.id))
+    return _visible(caller, report)
 
 
 def watched(caller: Caller, sensor: str, role: Role) -> tuple[Station, Sensor]:
@@ -56,20 +57,16 @@ def watched(caller: Caller, sensor: str, role: Role) -> tuple[Station, Sensor]:
         return stations.load(db, found.station), found
 
 
-def _visible(caller: Caller, report: StationHealth) -> StationHealth:
+def _shown(caller: Caller, report: StationHealth, of_sensors: list[SensorHealth]) -> StationHealth:
+    return report.model_copy(update={"sensors": [_visible(caller, one) for one in of_sensors]})
+
+
+def _visible(caller: Caller, report: SensorHealth) -> SensorHealth:
     """Return the report without the names of neighbours that are beyond the caller's reach."""
-    return report.model_copy(
-        update={"sensors": [_sensor_visible(caller, x) for x in report.sensors]}
-    )
-
-
-def _sensor_visible(caller: Caller, report: SensorHealth) -> SensorHealth:
     if not any(finding.shift for finding in report.findings):
         return report
     findings = [
         one.model_copy(update={"shift": neighbours.visible(caller, one.shift)})
-        if one.shift
-        else one
         for one in report.findings
     ]
     return report.model_copy(update={"findings": findings})
@@ -99,15 +96,7 @@ def _with_sensors(
 ) -> list[StationHealth]:
     with transaction() as db:
         of_sensors = queries.of_sensors(db, [station.id for station in listed])
-    return [
-        _visible(
-            caller,
-            (reports.get(one.id) or _pending(one)).model_copy(
-                update={"sensors": of_sensors[one.id]}
-            ),
-        )
-        for one in listed
-    ]
+    return [_shown(caller, reports.get(x.id) or _pending(x), of_sensors[x.id]) for x in listed]
 
 
 def _pending(station: Station) -> StationHealth:
@@ -180,7 +169,7 @@ def _renew(station: Station, members: list[Sensor], deadline: float = 0) -> Stat
         checked = queries.checked(db, station.id, station.active_version)
     due = [one for one in members if small or checked.get(one.id, never) + RENEWAL <= now()]
     due.sort(key=lambda one: checked.get(one.id, never))
-    surroundings = Surroundings(station.id, now().timestamp())
+    surroundings = Surroundings(station.id)
     while due and (small or time.monotonic() < deadline):
         batch, due, started = due[:BATCH], due[BATCH:], now()
         _examine(station, batch, surroundings)

@@ -10,12 +10,11 @@ from app.core.caller import Caller
 from app.core.errors import Conflict, NotFound
 from app.core.schemas import Record, Utc
 from app.core.time_zones import moment
-from app.core.times import now
 from app.database.engine import transaction
 from app.features.audit import service as audit
 from app.features.health import neighbour_queries as queries, neighbours, service
 from app.features.health.surroundings import Surroundings
-from app.features.sensors import invalid_periods
+from app.features.sensors.invalid_periods import MarkRequest, mark
 from app.features.sensors.service import InvalidPeriod
 
 
@@ -36,19 +35,18 @@ class NeighbourHistory(Record):
 def history(caller: Caller, sensor: str) -> NeighbourHistory:
     """Compare the sensor with its neighbours now. Raises as `service.of_sensor` does."""
     station, found = service.watched(caller, sensor, "read")
-    around = Surroundings(station.id, now().timestamp())
+    around = Surroundings(station.id)
     comparison = around.compare([found])[found.id]
     shift = neighbours.current_shift(around, found.id, comparison)
+    shown = neighbours.describe(around, comparison, shift) if shift else None
     ratios = np.exp(comparison.against(shift.usual if shift else None))
     with transaction() as db:
         accepted = queries.last_accepted(db, found.id)
     return NeighbourHistory(
         sensor=found.id,
-        shift=neighbours.visible(caller, neighbours.describe(around, comparison, shift))
-        if shift
-        else None,
+        shift=neighbours.visible(caller, shown),
         accepted_since=accepted,
-        neighbours=neighbours.within_reach(caller, list(map(around.describe, comparison.names))),
+        neighbours=neighbours.within_reach(caller, map(around.describe, comparison.names)),
         days=[
             DailyRatio(
                 time=moment(time), pm2_5=round(mean, 2), ratio=None if np.isnan(x) else round(x, 3)
@@ -66,9 +64,7 @@ def invalidate(caller: Caller, sensor: str) -> InvalidPeriod:
         "from": (shift.since - timedelta(days=1)).isoformat(),  # it may have begun late that day
         "reason": f"It read {shift.ratio:.2g} times its usual level beside its neighbours.",
     }
-    period = invalid_periods.mark(
-        caller, sensor, invalid_periods.MarkRequest.model_validate(request)
-    )
+    period = mark(caller, sensor, MarkRequest.model_validate(request))
     service.of_sensor(caller, sensor)  # so that `latest` follows at once
     return period
 

@@ -16,6 +16,7 @@ from app.calibration.training.units.gains import column_medians
 from app.core.channels import PRIMARY
 from app.core.readings import Floats, Ints
 from app.core.time_zones import DAY, HOUR, LAST_TIME, moment
+from app.core.times import now
 from app.database.engine import transaction
 from app.features.health import neighbour_queries as queries
 from app.features.health.neighbour_queries import Site
@@ -36,14 +37,14 @@ REACH_KM = 50
 
 
 class Surroundings:
-    """A station's sensors among their neighbours, as of `now` (epoch seconds).
+    """A station's sensors among their neighbours, as of the time when this was made.
 
     Neighbours are shared, so one of these serves every batch of a station, and reads each once.
     """
 
-    def __init__(self, station: str, now: float) -> None:
-        self._station, self._now = station, now
-        self._time = DAY * (now // DAY + np.arange(-HISTORY_DAYS, 1))  # today is the last
+    def __init__(self, station: str) -> None:
+        self._station, self._now = station, now().timestamp()
+        self._time = DAY * (self._now // DAY + np.arange(-HISTORY_DAYS, 1))  # today is the last
         self._means: dict[str, Floats] = {}  # by name: a sensor's id, or "monitor " and its id
         self._sites: dict[str, Site] = {}  # likewise
         self.shifts: dict[str, Shift] = {}  # by sensor: those that were going on when last seen
@@ -57,10 +58,8 @@ class Surroundings:
         self._load_sensors([site for site in wanted.values() if site.id not in self._means])
         found = {}
         for site, sites in zip(own, near, strict=True):
-            names = [
-                *(one.id for one in sites),
-                *map(self._load_monitor, self._monitors_near(site)),
-            ]
+            names = [one.id for one in sites]
+            names += map(self._load_monitor, self._monitors_near(site))
             others = np.array([self._means[name] for name in names]).reshape(-1, len(self._time))
             found[site.id] = AmongNeighbours(self._time, self._means[site.id], others, names)
         return found

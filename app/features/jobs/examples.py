@@ -4,25 +4,20 @@ from typing import Any
 
 from app.web.routing import example
 
+JOB: dict[str, Any] = {
+    "id": 7,
+    "kind": "training",
+    "station": "puli",
+    "actor": "key 1 (first key)",
+    "request": {"datasets": [1]},
+    "status": "queued",
+    "progress": 0,
+    "attempt": 0,
+    "created_at": "2025-01-06T08:00:00Z",
+    **dict.fromkeys(("result", "error", "started_at", "finished_at")),
+}
+
 
 def queued(kind: str, request: dict[str, Any]) -> dict[str, Any]:
     """The `openapi_extra` of a route that queues a job of this kind."""
-    return example(_job(kind, request), request, 202)
-
-
-def _job(kind: str, request: dict[str, Any]) -> dict[str, Any]:
-    blank = dict.fromkeys(("result", "error", "started_at", "finished_at"))
-    return blank | {
-        "id": 7,
-        "kind": kind,
-        "station": "puli",
-        "actor": "key 1 (first key)",
-        "request": request,
-        "status": "queued",
-        "progress": 0,
-        "attempt": 0,
-        "created_at": "2025-01-06T08:00:00Z",
-    }
-
-
-JOB = _job("training", {"datasets": [1]})
+    return example(JOB | {"kind": kind, "request": request}, request, 202)

@@ -92,13 +92,12 @@ def add(
     new = insert(jobs).values(
         kind=kind, station=station, actor=actor, request=request, fingerprint=fingerprint, lock=lock
     )
+    same = select(jobs).where(jobs.c.fingerprint == fingerprint, _UNFINISHED)
     while True:  # the unfinished one may finish between the two statements
         if row := db.execute(new.on_conflict_do_nothing().returning(jobs)).first():
             queue.enqueue(db, row.id, lock)
             return Job.model_validate(row), True
-        if row := db.execute(
-            select(jobs).where(jobs.c.fingerprint == fingerprint, _UNFINISHED)
-        ).first():
+        if row := db.execute(same).first():
             return Job.model_validate(row), False
 
 

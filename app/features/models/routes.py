@@ -1,9 +1,14 @@
-"""Routes that list model versions and choose the active one."""
+"""Routes that list model versions, choose the active one, and download or import an artifact."""
 
+from fastapi import Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from app.calibration.artifact.schema import Artifact
 from app.database.paging import Page
-from app.features.models import service
+from app.features.models import artifacts, service
 from app.features.models.service import Activation, ActivationRequest, Version
 from app.web.auth import Keyed
+from app.web.body_limits import read_body
 from app.web.routing import Paged, PathId, PathNumber, example, listing, resource
 
 router = resource("Models")
@@ -36,6 +41,11 @@ VERSION = {
 }
 ACTIVATION = {"station": "puli", "version": 2, "previous_version": 3, "warnings": []}
 ACTIVATION |= {"backfill_job": None}
+STEP = {"name": "line", "op": "linear", "args": ["pm2_5"], "weights": [0.52], "intercept": 1.4}
+FORM = {"inputs": ["pm2_5"], "ranges": {"pm2_5": [0, 150]}, "steps": [STEP], "interval": None}
+ARTIFACT = {"format": 1, "timezone": "Asia/Taipei", "forms": [FORM]}
+IMPORTED = VERSION | {"active": False, "method": "imported", "datasets": [], "scores": {}}
+IMPORTED |= {"first_pair": None, "last_pair": None}
 
 
 @router.get("/v1/stations/{station}/models", openapi_extra=listing(VERSION))
@@ -60,3 +70,23 @@ def get_active_model(caller: Keyed, station: PathId) -> Version:
 def activate(caller: Keyed, station: PathId, request: ActivationRequest) -> Activation:
     """Activates a version, or rolls back to one. The next reading uses it."""
     return service.activate(caller, station, request)
+
+
+@router.get(
+    "/v1/stations/{station}/models/{version}/artifact",
+    response_model=Artifact,
+    openapi_extra=example(ARTIFACT),
+)
+def download_artifact(caller: Keyed, station: PathId, version: PathNumber) -> Response:
+    """All that the version's values depend on, besides the reading."""
+    artifact = artifacts.download(caller, station, version)
+    return Response(artifact.model_dump_json(), media_type="application/json")
+
+
+@router.post(
+    "/v1/stations/{station}/models", status_code=201, openapi_extra=example(IMPORTED, ARTIFACT, 201)
+)
+async def import_artifact(caller: Keyed, station: PathId, request: Request) -> Version:
+    """Stores a downloaded artifact as the station's next version, without activating it."""
+    caller.require_role_at(station, "admin")  # before the body is read
+    return await run_in_threadpool(artifacts.add, caller, station, await read_body(request))

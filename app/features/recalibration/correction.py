@@ -41,10 +41,9 @@ def run(attempt: Attempt) -> None:
             sensor = sensors.load(db, name, lock=True)
             if not sensor.correct_from:
                 reference.take_over(db, name, sensor.aliases)
-                audit.record(
-                    db, job.actor, "history.corrected", job.station, sensor=name, rows=rows
-                )
-                return attempt.succeed(db, Corrected(sensor=name, rows=rows))
+                result = Corrected(sensor=name, rows=rows)
+                audit.record(db, job.actor, "history.corrected", job.station, **result.model_dump())
+                return attempt.succeed(db, result)
             start = sensor.correct_from.timestamp()
             end, count = _correct_batch(db, sensor, start)
             sensors.change(db, name, correct_from=moment(end) if end < LAST_TIME else None)

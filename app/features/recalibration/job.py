@@ -32,7 +32,7 @@ from app.features.readings import service as readings
 from app.features.readings.schemas import QueuedRecalibration, RecalibrationRequest
 from app.features.readings.service import LockedReadings, Scope, TimeSpan
 from app.features.recalibration import queries
-from app.features.sensors import service as sensors_service
+from app.features.sensors import service as sensors
 from app.features.stations import service as stations
 from app.features.stations.service import Station
 
@@ -121,7 +121,7 @@ def _refuse_if_overlaid(db: Connection, job: int, station: str) -> None:
 
 
 def _scope(db: Connection, station: Station, only: list[str]) -> Scope:
-    members, wanted = sensors_service.ever_at_station(db, station.id), set(only)
+    members, wanted = sensors.ever_at_station(db, station.id), set(only)
     if strangers := wanted - {sensor.id for sensor in members}:
         raise NotFound(f"Station {station.id!r} has never had a sensor {min(strangers)!r}.")
     return Scope(station, [sensor for sensor in members if sensor.id in wanted or not wanted])
@@ -142,12 +142,9 @@ def run(attempt: Attempt) -> None:
             attempt.save(db, 0, positions)
 
     work = _Recalibration(attempt, request, scope, artifact)
+    ranges = [_Progress.model_validate(saved) for saved in positions]
     with ThreadPoolExecutor(PARALLEL_RANGES) as threads:
-        list(
-            threads.map(
-                work.run_range, range(len(positions)), map(_Progress.model_validate, positions)
-            )
-        )
+        list(threads.map(work.run_range, range(len(ranges)), ranges))
 
     with attempt.transaction() as db:
         rows = queries.changed_rows(db, job.id)
@@ -174,35 +171,27 @@ class _Recalibration:
                     db, self.scope, span, channels, version, other=other, limit=most
                 )
                 if len(batch) < most:
-                    self._rewrite(db, span, batch)
+                    if batch:
+                        self._rewrite(db, span, batch)
                     position = position.advanced_to(end, len(batch))
                 else:
                     position = position.model_copy(update={"step": (end - start) / 4})
                 self._save(db, index, position)
 
     def _rewrite(self, db: Connection, span: TimeSpan, batch: LockedReadings) -> None:
-        if batch:
-            fresh = np.full(
-                (len(batch), 2), [self.scope.station.number, self.request.version], float
-            )
-            # Looked up for each batch, as a rebuild may be recorded meanwhile
-            units = sensors_service.units_at(db, self.scope.station.id)
-            results = evaluate(self.artifact, units.name(batch.readings))
-            readings.rewrite(
-                db, span, replace(batch, station=fresh[:, 0], version=fresh[:, 1]), results
-            )
-            queries.note(db, self.attempt.job.id, span, batch)
+        station = self.scope.station
+        # Looked up for each batch, as a rebuild may be recorded meanwhile
+        units = sensors.units_at(db, station.id)
+        results = evaluate(self.artifact, units.name(batch.readings))
+        owner, version = np.full((len(batch), 2), [station.number, self.request.version], float).T
+        readings.rewrite(db, span, replace(batch, station=owner, version=version), results)
+        queries.note(db, self.attempt.job.id, span, batch)
 
     def _save(self, db: Connection, index: int, position: _Progress) -> None:
-        """Save a range's progress.
-
-        The job is locked last, so no range waits for another's batch.
-        """
+        """Save a range's progress. The job is locked last, so no range waits for another's."""
         positions = [_Progress.model_validate(saved) for saved in self.attempt.hold(db).checkpoint]
         positions[index] = position
-        done = sum(one.at - one.start for one in positions) / (
-            positions[-1].end - positions[0].start
-        )
+        done = sum(x.at - x.start for x in positions) / (positions[-1].end - positions[0].start)
         self.attempt.save(db, min(done, 1), [one.model_dump() for one in positions])
 
 
@@ -227,10 +216,8 @@ def undo(attempt: Attempt) -> None:
         with attempt.transaction() as db:
             if not (entry := queries.take_entry(db, request.job)):
                 result = Restored(job=request.job, rows=restored)
-                details = result.model_dump()
-                audit.record(
-                    db, job.actor, "history.restored", station.id, request.reason, **details
-                )
+                reason, details = request.reason, result.model_dump()
+                audit.record(db, job.actor, "history.restored", station.id, reason, **details)
                 return attempt.succeed(db, result)
             for version in entry.versions() - artifacts.keys():
                 artifacts[version] = models.load_artifact(db, station.id, version)

@@ -67,12 +67,10 @@ def submit(caller: Caller, station: str | None, request: RetrainingRequest) -> l
     """
     only = caller.station_filter(station, "admin")
     with transaction() as db:
-        everyone = Paging(limit=2**31)
-        found = (
-            [stations.load(db, only)]
-            if only
-            else stations.list_page(db, everyone, None, False).items
-        )
+        if only:
+            found = [stations.load(db, only)]
+        else:
+            found = stations.list_page(db, Paging(limit=2**31), None, retired=False).items
         return [
             jobs.submit(db, caller.actor, "retraining", one.id, _with_defaults(db, one, request))
             for one in found
@@ -105,9 +103,8 @@ def _with_defaults(
     start, end = request.seconds(station.timezone)
     end = moment(min(end, this_hour)).timestamp()
     if request.start is None:
-        request = _with_period(
-            request, end, schedule.months if schedule else MONTHS, station.timezone
-        )
+        months = schedule.months if schedule else MONTHS
+        request = _with_period(request, end, months, station.timezone)
     elif not 0 < end - start < MOST_MONTHS * 31 * DAY:
         raise Invalid("`from` must lie in the past, before `to` and within ten years of it.")
     else:
@@ -233,9 +230,8 @@ def _create_datasets(
         if end - start < 4 * DAY:
             raise
     middle = start + (end - start) // (2 * DAY) * DAY
-    return _create_datasets(actor, station, asked, start, middle) + _create_datasets(
-        actor, station, asked, middle, end
-    )
+    create = partial(_create_datasets, actor, station, asked)
+    return create(start, middle) + create(middle, end)
 
 
 def _days(station: Station, start: float, end: float) -> str:

@@ -22,7 +22,7 @@ from app.database.engine import transaction
 from app.database.paging import Paging
 from app.features.readings.service import StoredReadings
 from app.features.sensors import assignments, service as sensors
-from app.features.series import means as series_means, raw_readings, sources, time_order
+from app.features.series import means as series_means, raw_readings, sources
 from app.features.series.sources import SeriesSource
 from app.features.stations import service as stations
 from app.formats.output.export import in_order
@@ -66,8 +66,7 @@ class Series:
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """Yield all the rows, in at least one frame. Frames may have different channels."""
-        for _, frame in self._pieces("", 0.0, raw_readings.ROWS):
-            yield frame
+        return self._pieces("", 0.0, raw_readings.ROWS)
 
     def page(self, paging: Paging) -> tuple[pl.DataFrame, str | None]:
         """Return a page of rows and the next page's cursor, or None after the last."""
@@ -76,19 +75,18 @@ class Series:
             name, _, micros = paging.cursor.rpartition("~")
             time = Paging(cursor=micros).position() / 1e6
         frames, following, room = [], None, paging.limit
-        for names, frame in self._pieces(name, time, paging.limit + 1):
+        for frame in self._pieces(name, time, paging.limit + 1):
             frames.append(frame.head(room))
             if len(frame) > room:
-                following = f"{names[room]}~{frame['time'].dt.epoch('us')[room]}"
+                name = frame["sensor"][room] if self.label == "sensor" else self.sources[0].name
+                following = f"{name}~{frame['time'].dt.epoch('us')[room]}"
                 break
             room -= len(frame)
         joined = pl.concat(frames, how="diagonal")
         return joined.select(in_order(joined.columns)), following
 
-    def _pieces(
-        self, name: str, time: float, size: int
-    ) -> Iterator[tuple[Sequence[str], pl.DataFrame]]:
-        """Yield frames from this source and time on, each with the source name of every row."""
+    def _pieces(self, name: str, time: float, size: int) -> Iterator[pl.DataFrame]:
+        """Yield frames from this source and time on."""
         start, end = self.view.period.seconds(self.timezone)
         if self.view.order == "time" and len(self.sources) > 1:
             yield from self._by_time(name, max(start, time), end, size)
@@ -100,59 +98,60 @@ class Series:
             (later[at : at + _SOURCES_PER_QUERY], start)
             for at in range(0, len(later), _SOURCES_PER_QUERY)
         ]
-        pieces = self._raw if self.view.interval == "raw" else self._means
         for group, since in groups or [([], start)]:
-            yield from pieces(group, since, end, size)
+            yield from self._by_source(group, since, end, size)
 
-    def _by_time(
-        self, name: str, start: float, end: float, size: int
-    ) -> Iterator[tuple[Sequence[str], pl.DataFrame]]:
-        """Like `_pieces`. Of the rows at `start`, those of sources before `name` are left out."""
-        periods = sources.periods_frame(self.sources)
+    def _by_source(
+        self, group: Sequence[SeriesSource], start: float, end: float, size: int
+    ) -> Iterator[pl.DataFrame]:
+        return (self._raw if self.view.interval == "raw" else self._means)(group, start, end, size)
 
-        def raw(start: float, end: float, limit: int) -> pl.DataFrame | None:
-            published = self.view.as_published
-            found = raw_readings.together(periods, start, end, limit, as_published=published)
-            return (
-                self._raw_frame(found[0], *found[1].select("invalid", "station")) if found else None
-            )
+    def _by_time(self, name: str, start: float, end: float, size: int) -> Iterator[pl.DataFrame]:
+        """Like `_pieces`. Of the rows at `start`, those of sources before `name` are left out.
 
-        def means(start: float, end: float, limit: int) -> pl.DataFrame | None:
-            frames = []
-            for _, frame in self._means(self.sources, start, end, limit):
-                frames.append(frame)
-                if sum(map(len, frames)) > limit:
-                    return None
-            return pl.concat(frames, how="diagonal")
-
-        read, spacing = (
-            (raw, 60) if self.view.interval == "raw" else (means, _SECONDS[self.view.interval])
-        )
-        yield from (self._raw if self.view.interval == "raw" else self._means)([], start, end, size)
+        It reads slices of time, which grow across a silence and shrink where rows lie closer.
+        """
+        yield from self._by_source([], start, end, size)
         sent = (pl.col("time").dt.epoch("us") == round(start * 1e6)) & (pl.col("sensor") < name)
+        spacing = _SECONDS.get(self.view.interval, 60)  # a guess, for raw readings
         first, last = np.array(series_means.extents(self.sources)).T
         # The interval of the first reading begins before it.
         start, end = max(start, first.min() - 2 * spacing), min(end, last.max() + spacing)
-        rows, count = min(size, raw_readings.ROWS), len(self.sources)
-        for frame in time_order.slices(read, start, end, series=count, spacing=spacing, rows=rows):
-            frame = frame.filter(~sent)
-            yield frame["sensor"].to_list(), frame
+        rows = max(min(size, raw_readings.ROWS), len(self.sources))
+        seconds: float = rows // len(self.sources) * spacing
+        periods = sources.periods_frame(self.sources)
+        while start < end:
+            stop = min(start + seconds, end)
+            if (frame := self._slice(periods, start, stop, 4 * rows)) is None:
+                seconds = max((stop - start) / 8, raw_readings.TICK)
+                continue
+            yield frame.sort("time", "sensor").filter(~sent)
+            start, seconds = stop, seconds * (2 if 2 * len(frame) < rows else 1)
+
+    def _slice(
+        self, periods: pl.DataFrame, start: float, end: float, limit: int
+    ) -> pl.DataFrame | None:
+        """Return all the sources' rows in a range, or None if there are more than `limit`."""
+        if self.view.interval == "raw":
+            published = self.view.as_published
+            found = raw_readings.together(periods, start, end, limit, as_published=published)
+            return found and self._raw_frame(found[0], *found[1].select("invalid", "station"))
+        frames = []
+        for frame in self._means(self.sources, start, end, limit):
+            frames.append(frame)
+            if sum(map(len, frames)) > limit:
+                return None
+        return pl.concat(frames, how="diagonal")
 
     def _raw(
         self, group: Sequence[SeriesSource], start: float, end: float, size: int
-    ) -> Iterator[tuple[Sequence[str], pl.DataFrame]]:
-        yield [], self._raw_frame(_NO_READINGS, None, None)
-        group = [source.during(start, end) for source in group]
+    ) -> Iterator[pl.DataFrame]:
+        yield self._raw_frame(_NO_READINGS, None, None)
+        group, size = [one.during(start, end) for one in group], min(size, raw_readings.ROWS)
         for source in raw_readings.occupied(group) if len(group) > 1 else group:
             for period in source.periods:
-                pieces = raw_readings.raw(
-                    period, min(size, raw_readings.ROWS), as_published=self.view.as_published
-                )
-                for rows in pieces:
-                    yield (
-                        [source.name] * len(rows),
-                        self._raw_frame(rows, period.invalid, period.station),
-                    )
+                for rows in raw_readings.raw(period, size, as_published=self.view.as_published):
+                    yield self._raw_frame(rows, period.invalid, period.station)
 
     def _raw_frame(
         self, rows: StoredReadings, invalid: str | pl.Series | None, station: str | pl.Series | None
@@ -172,13 +171,13 @@ class Series:
 
     def _means(
         self, group: Sequence[SeriesSource], start: float, end: float, size: int
-    ) -> Iterator[tuple[Sequence[str], pl.DataFrame]]:
+    ) -> Iterator[pl.DataFrame]:
         seconds = _SECONDS[self.view.interval]
         # A floor, so that a small page does not cross a long silence in many small steps
         hours = min(max(size * seconds // HOUR, 500), series_means.HOURS)
         published = self.view.as_published
         for means in series_means.means(group, start, end, seconds, hours, as_published=published):
-            yield means.readings.sensor.tolist(), _means_frame(means).rename({"sensor": self.label})
+            yield _means_frame(means).rename({"sensor": self.label})
 
 
 def of_sensors(caller: Caller, ids: Sequence[str], view: View) -> Series:

@@ -114,19 +114,13 @@ def _sources(
 
 def of_place(db: Connection, history: Sequence[Assignment]) -> SeriesSource:
     """Return a place's source from its assignments, which come oldest first."""
-    numbers = {
-        one.id: one.number
-        for one in sensors.get_many(db, {assignment.sensor for assignment in history})
-    }
+    numbers = {one.id: one.number for one in sensors.get_many(db, {x.sensor for x in history})}
     marks, periods = _invalid_by_sensor(db, list(numbers)), list[SensorPeriod]()
-    for assignment in history:
-        sensor = assignment.sensor
-        period = SensorPeriod(sensor, numbers[sensor], *assignment.span, station=assignment.station)
-        periods += _split_by_validity(period, marks[assignment.sensor])
-    station = history[-1].station
-    return SeriesSource(
-        str(history[-1].place), stations.timezones(db, [station]).get(station, "UTC"), periods
-    )
+    for held in history:
+        period = SensorPeriod(held.sensor, numbers[held.sensor], *held.span, station=held.station)
+        periods += _split_by_validity(period, marks[held.sensor])
+    place, station = history[-1].place, history[-1].station
+    return SeriesSource(str(place), stations.timezones(db, [station]).get(station, "UTC"), periods)
 
 
 def _invalid_by_sensor(db: Connection, ids: Sequence[str]) -> defaultdict[str, list[InvalidPeriod]]:

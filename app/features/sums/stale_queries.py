@@ -77,15 +77,6 @@ def mark_periods(db: Connection, periods: pl.DataFrame) -> None:
         db.exec_driver_sql(NOTE, _arrays(sensor, start // QUARTER, np.ceil(end / QUARTER)))
 
 
-def mark_all(db: Connection) -> None:
-    """Note all of every sensor's time, after readings were written by other means than ours."""
-    db.exec_driver_sql(
-        "INSERT INTO stale_sums SELECT array_agg(number), array_agg(0), array_agg(%s::int)"
-        " FROM sensors HAVING count(*) > 0",
-        (int(LAST_TIME // QUARTER),),
-    )
-
-
 def overlapping(db: Connection, periods: pl.DataFrame) -> pl.DataFrame:
     """Return at least those noted periods that overlap one of these."""
     sensor, start, end = periods.select("sensor", "start", "end").to_numpy().T

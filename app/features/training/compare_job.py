@@ -1,17 +1,19 @@
-"""Comparison jobs: several methods on one split of the same pairs. They store no model."""
+"""Jobs that score several methods on one split of the same pairs, and store no model.
+
+A comparison fits on all units. A transfer fits on one, and shows how that does on the others.
+"""
 
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 from sqlalchemy import Connection
 
 from app.calibration.methods import METHODS
-from app.calibration.training.comparison import Division, SplitKind, compare
+from app.calibration.training.comparison import Division, SplitKind, compare, transfer
 from app.calibration.training.recipe import Recipe
 from app.core.caller import Caller
 from app.core.errors import Invalid
-from app.core.readings import Pairs
-from app.core.schemas import Request
+from app.core.schemas import Label, Request
 from app.database.engine import transaction
 from app.features.jobs import service as jobs
 from app.features.jobs.attempts import Attempt
@@ -69,30 +71,35 @@ class ComparisonRequest(PairsRequest):
         return Division(self.split or "later_hours", seed=self.seed, horizon_days=horizon)
 
 
+class TransferRequest(ComparisonRequest):
+    sensor: Label | None = Field(
+        None, description="The unit to fit on. The default has the most pairs."
+    )
+
+
 def submit(caller: Caller, station: str, request: ComparisonRequest) -> Job:
-    return enqueue(caller, "comparison", station, request)
-
-
-def run(attempt: Attempt) -> None:
-    request = ComparisonRequest.model_validate(attempt.job.request)
-    pairs, station = load(attempt, request)
-    zone, others = station.timezone, witnesses.load(station, pairs)
-    recipes = [recipe.among(others) for recipe in request.recipes(zone)]
-    result = compare(recipes, pairs, request.division(zone), attempt.report)
-    with attempt.transaction() as db:
-        attempt.succeed(db, result)
-
-
-def enqueue(caller: Caller, kind: str, station: str, request: ComparisonRequest) -> Job:
-    """Authorise and check a comparison or a transfer, and queue it as a job of this kind."""
+    """Authorise and check a comparison or a transfer, and queue it."""
     caller.require_role_at(station, "admin")
+    kind = "transfer" if isinstance(request, TransferRequest) else "comparison"
     with transaction() as db:
         request.check(db, caller, stations.load(db, station))
         return jobs.submit(db, caller.actor, kind, station, request)
 
 
-def load(attempt: Attempt, request: ComparisonRequest) -> tuple[Pairs, Station]:
-    """Return the job's pairs, and its station."""
+def run(attempt: Attempt) -> None:
+    """Do a comparison or a transfer."""
+    job = attempt.job
+    asked = TransferRequest if job.kind == "transfer" else ComparisonRequest
+    request = asked.model_validate(job.request)
     with transaction() as db:
-        station = stations.load(db, attempt.job.station or "")
-        return request.pairs(db, station), station
+        station = stations.load(db, job.station or "")
+        pairs = request.pairs(db, station)
+    recipes, division = request.recipes(station.timezone), request.division(station.timezone)
+    result: BaseModel
+    if isinstance(request, TransferRequest):
+        result = transfer(recipes, pairs, request.sensor, division, attempt.report)
+    else:
+        others = witnesses.load(station, pairs)
+        result = compare([one.among(others) for one in recipes], pairs, division, attempt.report)
+    with attempt.transaction() as db:
+        attempt.succeed(db, result)

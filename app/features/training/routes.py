@@ -3,11 +3,10 @@
 from app.database.paging import Page
 from app.features.jobs.examples import queued
 from app.features.jobs.service import Job
-from app.features.training import compare_job, service, train_job, transfer_job
-from app.features.training.compare_job import ComparisonRequest
+from app.features.training import compare_job, service, train_job
+from app.features.training.compare_job import ComparisonRequest, TransferRequest
 from app.features.training.service import MethodInfo
 from app.features.training.train_job import TrainingRequest
-from app.features.training.transfer_job import TransferRequest
 from app.web.auth import Keyed
 from app.web.routing import PathId, listing, resource
 
@@ -52,7 +51,7 @@ def transfer_between_units(caller: Keyed, station: PathId, request: TransferRequ
     The job's result is `{split, optimistic, note, fitted_on, rows}`. A row is `{label, method,
     params, units, reason}`, where `units` holds each sensor's scores.
     """
-    return transfer_job.submit(caller, station, request)
+    return compare_job.submit(caller, station, request)
 
 
 @router.post(

@@ -94,15 +94,11 @@ def perform(attempt: Attempt, request: TrainingRequest, data_warnings: Sequence[
             judged, station = station, stations.load(db, station.id, lock=True)
             if station.active_version != judged.active_version:
                 continue  # another version took over meanwhile, and is now the one to beat
-            actor, warnings = attempt.job.actor, []
-            twin = request.reuse and models.find_same(db, station.id, lineage, trained.artifact)
-            version = twin or models.add_version(
-                db, station.id, lineage, trained.artifact, findings
-            )
+            actor, name, warnings = attempt.job.actor, station.id, []
+            twin = request.reuse and models.find_same(db, name, lineage, trained.artifact)
+            version = twin or models.add_version(db, name, lineage, trained.artifact, findings)
             if not twin:
-                audit.record(
-                    db, actor, "model.trained", station.id, verdict.reason, version=version
-                )
+                audit.record(db, actor, "model.trained", name, verdict.reason, version=version)
             elif twin == station.active_version:
                 verdict = PromotionDecision(False, "It is the model that serves already.")
             if verdict.activate:

@@ -191,6 +191,15 @@ def test_writers_and_summers_at_once_lose_nothing(admin):
     assert fields(admin.readings("a", interval="hour"), VALUE, "count") == [(39.5, 60)] * 3
 
 
+def test_deleting_a_gap_keeps_the_days_mean(admin):
+    send(admin, "a", NOON, [10] * 18)
+    sums.catch_up()
+    gap = {"from": "2024-05-01T02:00:00Z", "to": "2024-05-01T03:00:00Z", "reason": "A fast clock"}
+    assert ok(admin.delete("/v1/sensors/a/readings", params=gap)) == {"rows": 0}
+    sums.catch_up()
+    assert count("raw_days") == 1
+
+
 def test_a_place_takes_each_sensors_share_of_the_hour_in_which_they_changed(admin):
     for sensor, value, since in (("a", 10, NOON), ("b", 40, "2024-05-01T13:20:00Z")):
         send(admin, sensor, NOON, [value] * 18)
