@@ -14,7 +14,8 @@ MEANS = "/v1/sensors/home/readings"
 
 
 def ago(hours):
-    return (datetime.now(UTC).replace(minute=0, second=0) - timedelta(hours=hours)).isoformat()
+    this_hour = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+    return (this_hour - timedelta(hours=hours)).isoformat()
 
 
 @pytest.fixture
