@@ -2,26 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import accumulate, chain, islice, pairwise
 from math import nan
-from typing import IO, Any, Self
+from typing import IO, Any
 
 import numpy as np
+import orjson
 import pydantic_core
 
 from app.calibration.artifact.evaluate import evaluate
 from app.core.errors import Invalid, NotFound, PmcalError
 from app.core.readings import Readings
 from app.core.results import RESULT_FIELDS, require_fields
-from app.core.times import epoch
+from app.core.times import epochs
 from app.database import config_revision
 from app.features.models import service as models
 from app.features.serving.sensor_config_cache import SensorConfigCache, retry_if_config_changed
 from app.formats.payloads.columns import read_messages
 from app.formats.payloads.field_names import PLAIN
-from app.formats.payloads.json_reading import Message, parse_json, rows_of
+from app.formats.payloads.json_reading import Message, parse_json, parse_slices, rows_of
 
-_SLICE_ROWS = 4000
+_SLICE_ROWS = 3000
 _ANY_ANSWER_MAY_HAVE = frozenset({*RESULT_FIELDS, "error", "sensor", "time"})
 
 
@@ -33,15 +35,6 @@ class CalibrateRequest:
     version: int | None
     document: object
     fields: Sequence[str] = ()  # the only ones to answer with, if any
-
-    @classmethod
-    def of(cls, station: str, version: int | None, body: bytes, fields: Sequence[str]) -> Self:
-        """Raises `Invalid` if the body is no JSON, or a field is one that no answer would have."""
-        document = parse_json(body)
-        if not _ANY_ANSWER_MAY_HAVE.issuperset(fields):
-            rows = (row for row in rows_of(document) if isinstance(row, dict))
-            require_fields(fields, sorted(_ANY_ANSWER_MAY_HAVE.union(*rows)))
-        return cls(station, version, document, fields)
 
 
 def answer(requests: Sequence[CalibrateRequest]) -> list[bytes | PmcalError]:
@@ -67,22 +60,48 @@ def answer(requests: Sequence[CalibrateRequest]) -> list[bytes | PmcalError]:
     return retry_if_config_changed(work)
 
 
-def write_answer(request: CalibrateRequest, out: IO[bytes]) -> None:
-    """Write one request's answer. A long array goes in slices, to spare memory and the GIL."""
+def small_request(
+    station: str, version: int | None, body: bytes, fields: Sequence[str]
+) -> CalibrateRequest:
+    """Raises `Invalid` if the body is no JSON, or a field is one that no answer would have."""
+    document = parse_json(body)
+    if fields:
+        require_fields(fields, sorted(_ANY_ANSWER_MAY_HAVE | _names_in(rows_of(document))))
+    return CalibrateRequest(station, version, document, fields)
+
+
+def write_answer(
+    station: str, version: int | None, body: bytes, fields: Sequence[str], out: IO[bytes]
+) -> None:
+    """Write the answer to a body of any length, a slice at a time, to spare memory and the GIL.
+
+    After a refusal `out` may hold a part of it.
+    """
+    names = set(_ANY_ANSWER_MAY_HAVE)
 
     def answered(document: object) -> bytes:
-        (reply,) = answer([replace(request, document=document)])
+        if not names.issuperset(fields):
+            names.update(_names_in(rows_of(document)))
+        (reply,) = answer([CalibrateRequest(station, version, document, fields)])
         if isinstance(reply, PmcalError):
             raise reply
         return reply
 
-    rows = rows_of(request.document)
-    if len(rows) <= _SLICE_ROWS:
-        out.write(answered(request.document))
-        return
-    for start in range(0, len(rows), _SLICE_ROWS):
-        out.write((b"," if start else b"[") + answered(rows[start : start + _SLICE_ROWS])[1:-1])
-    out.write(b"]")
+    slices = parse_slices(body)
+    if isinstance(first := next(slices), list):
+        rows, count = chain(rows_of(first), chain.from_iterable(slices)), 0
+        out.write(b"[")
+        while some := rows_of([*islice(rows, _SLICE_ROWS)], before=count):
+            out.write(b"," * bool(count) + answered(some)[1:-1])
+            count += len(some)
+        out.write(b"]")
+    else:
+        out.write(answered(first))
+    require_fields(fields, sorted(names))
+
+
+def _names_in(rows: Sequence[object]) -> set[str]:
+    return set[str]().union(*(row for row in rows if isinstance(row, dict)))
 
 
 def _answers(
@@ -92,52 +111,57 @@ def _answers(
     requests: Sequence[CalibrateRequest],
 ) -> list[bytes | PmcalError]:
     sent = [rows_of(request.document) for request in requests]
-    rows = iter(_calibrated(cache, station, version, [row for some in sent for row in some]))
+    messages = [*map(Message.of, chain(*sent))]
+    results, faults = _calibrated(cache, station, version, messages)
+    rows = [one.fields | result for one, result in zip(messages, results, strict=True)]
     answers: list[bytes | PmcalError] = []
-    for request, some in zip(requests, sent, strict=True):
-        theirs = [next(rows) for _ in some]
+    edges = pairwise(accumulate(map(len, sent), initial=0))
+    for request, (start, end) in zip(requests, edges, strict=True):
+        theirs = rows[start:end]
         if fields := request.fields:
-            theirs = [({name: row.get(name) for name in fields}, fault) for row, fault in theirs]
-        if some is request.document:
-            answers.append(_encoded([row for row, _ in theirs]))
+            theirs = [{name: row.get(name) for name in fields} for row in theirs]
+        if isinstance(request.document, list):
+            answers.append(_encoded(theirs))
         else:
-            row, fault = theirs[0]
-            answers.append(fault or _encoded(row))
+            answers.append(faults.get(start) or _encoded(theirs[0]))
     return answers
 
 
 def _encoded(answer: object) -> bytes:
-    return pydantic_core.to_json(answer, inf_nan_mode="null")
+    try:
+        return orjson.dumps(answer)
+    except orjson.JSONEncodeError:  # it is thrice as fast, but knows no integer past 64 bits
+        return pydantic_core.to_json(answer, inf_nan_mode="null")
 
 
 def _calibrated(
-    cache: SensorConfigCache, station: str, version: int | None, rows: Sequence[object]
-) -> list[tuple[dict[str, Any], Invalid | None]]:
+    cache: SensorConfigCache, station: str, version: int | None, messages: Sequence[Message]
+) -> tuple[list[dict[str, Any]], dict[int, Invalid]]:
+    """Each message's result fields, and by row what is wrong with some."""
     home = cache.station(station)
     version, artifact = models.chosen(home, version)
-    messages = [Message.of(row) for row in rows]
     names = ["" if message.sensor is None else str(message.sensor) for message in messages]
     maps = cache.maps(home, set(names))
     found = read_messages(
         [(one.fields, PLAIN, maps[name]) for one, name in zip(messages, names, strict=True)]
     )
-    times, faults = np.full(len(rows), nan), found.faults
+    times, faults, timezone = [nan] * len(messages), found.faults, home.timezone
     for row, message in enumerate(messages):
         if message.fault:
             faults[row] = Invalid(message.fault)
         elif message.time is not None:
             try:
-                times[row] = epoch(message.time, home.timezone)
+                times[row] = epochs(message.time, timezone)[0]
             except Invalid as error:
                 faults.setdefault(row, error)
     for values in found.channels.values() if faults else ():
         values[list(faults)] = nan
-    sent = Readings(times, np.array(names, object), found.channels)
+    sent = Readings(np.array(times), np.array(names, object), found.channels)
     results = evaluate(artifact, cache.as_units(sent, station))
-    fields = results.by_row(np.full(len(rows), version or nan))
+    fields = results.by_row(np.full(len(messages), version or nan))
     for row, fault in found.bad_values.items():
         if "missing_input" in fields[row]["flags"]:  # it may be why there is no value
             faults.setdefault(row, fault)
     for row, fault in faults.items():
         fields[row]["error"] = str(fault)
-    return [(one.fields | fields[row], faults.get(row)) for row, one in enumerate(messages)]
+    return fields, faults

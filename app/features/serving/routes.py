@@ -10,7 +10,6 @@ from app.core.errors import Invalid, PmcalError
 from app.core.schemas import Id
 from app.features.readings.schemas import READING, RESULT
 from app.features.serving import json_readings, service
-from app.features.serving.json_readings import CalibrateRequest
 from app.formats.options import ReadOptions
 from app.formats.output.writer import Format
 from app.formats.payloads.json_reading import rows_of
@@ -74,7 +73,7 @@ async def calibrate_readings(request: Request) -> Response:
     async with receive(request) as received:
         content = received.only().content
         if is_small_json(content):
-            question = CalibrateRequest.of(which.station, which.version, content, fields)
+            question = json_readings.small_request(which.station, which.version, content, fields)
             answer = await _batcher.submit(question, len(rows_of(question.document)), caller.actor)
             if isinstance(answer, PmcalError):
                 raise answer

@@ -15,7 +15,7 @@ from app.database.engine import autocommit
 from app.features.files import layouts
 from app.features.models import service as models
 from app.features.sensors import service as sensors
-from app.features.serving.json_readings import CalibrateRequest, write_answer
+from app.features.serving.json_readings import write_answer
 from app.features.serving.sensor_config_cache import channel_maps
 from app.features.stations import service as stations
 from app.features.stations.service import Station
@@ -60,7 +60,7 @@ def calibrate_upload(
     those. Raises `Invalid` for a table of another variant of PM2.5 than the model reads.
     """
     if (body := _json_in(content)) is not None:
-        write_answer(CalibrateRequest.of(model.station.id, model.version, body, fields), out)
+        write_answer(model.station.id, model.version, body, fields, out)
         return Format.JSON, {}
     options = options.model_copy(update={"timezone": options.timezone or model.station.timezone})
     artifact = model.artifact

@@ -1,17 +1,19 @@
 """Many messages' fields as columns of stored channels."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from math import nan
+from operator import itemgetter
 
 import numpy as np
 
 from app.core.errors import Invalid
 from app.core.readings import Floats
 from app.formats.channel_map import ChannelMap, interleave
+from app.formats.failure_codes import is_failure
 from app.formats.mapping import FieldSource
 from app.formats.payloads.field_names import with_true_variants
 from app.formats.payloads.json_reading import LARGEST, Dialect, measurement
@@ -22,7 +24,9 @@ _LONGEST_PATH = 200
 _MOST_REMEMBERED = 2000
 _NESTED, _NUMBERS = frozenset((dict, list)), frozenset((float, int))
 
-Fields = Mapping[str, object]
+Fields = dict[str, object]
+Sent = tuple[Fields, Dialect, ChannelMap]
+_ShapeKey = tuple[tuple[str, ...], Dialect, ChannelMap]
 
 
 @dataclass(slots=True)
@@ -45,27 +49,45 @@ class _Shape:
     rivals: list[tuple[str, int, list[int]]]
 
 
-def read_messages(messages: Sequence[tuple[Fields, Dialect, ChannelMap]]) -> MessageColumns:
+def read_messages(messages: Sequence[Sent]) -> MessageColumns:
     """Read each message's fields by its dialect and map. Messages of one shape are read at once."""
-    found = MessageColumns()
-    alike: dict[tuple[tuple[str, ...], Dialect, ChannelMap], dict[int, Fields]] = defaultdict(dict)
-    for row, (fields, dialect, channel_map) in enumerate(messages):
-        try:
-            if len(fields) > MAX_FIELDS or not _NESTED.isdisjoint(map(type, fields.values())):
-                fields = _flattened(fields, dialect, channel_map)
-            if "pm2_5_cf_1" in fields and "pm2_5_cf1" not in channel_map.variants:
-                fields = with_true_variants(fields)
-            alike[tuple(fields), dialect, channel_map][row] = fields
-        except Invalid as error:
-            found.faults[row] = error
-    parts = []
-    for (names, dialect, channel_map), rows in alike.items():
+    found, parts = MessageColumns(), []
+    alike, rewritten = _by_shape(enumerate(messages)), []
+    for (names, dialect, channel_map), rows in [*alike.items()]:
+        swapped = "pm2_5_cf_1" in names and "pm2_5_cf1" not in channel_map.variants
+        values = chain.from_iterable(map(dict.values, rows.values()))
+        if swapped or len(names) > MAX_FIELDS or not _NESTED.isdisjoint(map(type, values)):
+            for row, fields in alike.pop((names, dialect, channel_map)).items():
+                try:
+                    rewritten.append((row, _plain(fields, dialect, channel_map)))
+                except Invalid as error:
+                    found.faults[row] = error
+    for (names, dialect, channel_map), rows in (*alike.items(), *_by_shape(rewritten).items()):
         shape_of = _remembered_shape if sum(map(len, names)) <= _MOST_REMEMBERED else _shape
         shape = shape_of(names, dialect, channel_map)
         columns = zip(shape.sources.values(), _numbers(rows, shape, found), strict=True)
         parts.append((list(rows), channel_map.stored_channels(columns)))
     found.channels = dict(sorted(interleave(parts, len(messages)).items()))
     return found
+
+
+def _by_shape(messages: Iterable[tuple[int, Sent]]) -> dict[_ShapeKey, dict[int, Fields]]:
+    alike: dict[_ShapeKey, dict[int, Fields]] = {}
+    last = None
+    for row, (fields, dialect, channel_map) in messages:
+        # Comparing with the last one is faster than looking up.
+        if (key := (tuple(fields), dialect, channel_map)) != last:
+            rows, last = alike.setdefault(key, {}), key
+        rows[row] = fields
+    return alike
+
+
+def _plain(fields: Fields, dialect: Dialect, channel_map: ChannelMap) -> Sent:
+    """The message without nesting, and with PurpleAir's variants under their true names."""
+    fields = _flattened(fields, dialect, channel_map)
+    if "pm2_5_cf_1" in fields and "pm2_5_cf1" not in channel_map.variants:
+        fields = with_true_variants(fields)
+    return fields, dialect, channel_map
 
 
 def _flattened(fields: Fields, dialect: Dialect, channel_map: ChannelMap) -> Fields:
@@ -139,12 +161,24 @@ def _numbers(rows: Mapping[int, Fields], shape: _Shape, found: MessageColumns) -
             return nan
         return nan if number is None else number
 
-    cells = [
-        x if type(x := fields[name]) in _NUMBERS and 0 <= x <= LARGEST else unusual(x, name, row)  # type: ignore[operator]
-        for name in shape.sources
-        for row, fields in rows.items()
+    cells: list[object] = [
+        *chain(*(map(itemgetter(name), rows.values()) for name in shape.sources))
     ]
-    columns = np.array(cells, np.float64).reshape(len(shape.sources), len(rows))
+    if not _NUMBERS.issuperset(map(type, cells)):
+        cells = [x if type(x) in _NUMBERS else nan for x in cells]
+    try:
+        columns = np.array(cells, np.float64)
+    except OverflowError:  # an integer of hundreds of digits
+        columns = np.full(len(cells), nan)
+    columns = columns.reshape(len(shape.sources), len(rows))
+    if not (usual := (columns >= 0) & (columns <= LARGEST)).all():
+        places = list(rows)
+        for (name, source), values, plain in zip(
+            shape.sources.items(), columns, usual, strict=True
+        ):
+            negative = (values < 0) & (values >= -LARGEST) & ~is_failure(values, source.channel)
+            for at in np.flatnonzero(~(plain | negative)).tolist():
+                values[at] = unusual(rows[places[at]][name], name, places[at])
     for name, place, earlier in shape.rivals:
         unused = ~np.isnan(columns[place]) & ~np.isnan(columns[earlier]).all(axis=0)
         for row in np.array(list(rows))[unused].tolist():

@@ -1,7 +1,6 @@
 """What each kind of device calls its fields."""
 
 import re
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Literal
 
@@ -56,7 +55,7 @@ _OTHER_VARIANT = {
 }
 
 
-def with_true_variants(fields: Mapping[str, object]) -> Mapping[str, object]:
+def with_true_variants(fields: dict[str, object]) -> dict[str, object]:
     """Undo the swap of the labels cf_1 and atm in a PurpleAir's firmware up to 4.11.
 
     The true cf1 is never the lower one, so a payload that a relay has mended is left alone.

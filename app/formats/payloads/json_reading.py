@@ -3,9 +3,10 @@
 import math
 import re
 from codecs import BOM_UTF8
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -78,14 +79,30 @@ def _with_time(row: dict[str, object]) -> dict[str, object]:
 
 def parse_json(body: bytes, subject: str = "The body") -> Any:
     """Lets NaN through, so that one failed measurement does not spoil a whole array."""
+    first, *rest = parse_slices(body, subject)
+    return [*chain(first, *rest)] if rest else first
+
+
+def parse_slices(body: bytes, subject: str = "The body") -> Iterator[Any]:
+    """Yield the document, or of a long array of objects a list for each stretch of it.
+
+    No other thread runs while one is parsed. Raises `Invalid`, perhaps after some have come.
+    """
     body = body.removeprefix(BOM_UTF8)
+    start, opening, count = 0, b"", 0
+    # A cut anywhere but between two of the array's items leaves a slice that is no JSON.
+    with suppress(ValueError):
+        while cut := _BETWEEN_OBJECTS.search(body, start + _SLICE_BYTES):
+            yield (rows := _parse(opening + body[start : cut.start()] + b"}]"))
+            start, opening, count = cut.end(), b"[{", count + len(rows)
+        if start:
+            yield _parse(opening + body[start:])
+            return
     try:
-        if len(body) > _SLICE_BYTES:
-            with suppress(ValueError):
-                return _parse_in_slices(body)
-        return _parse(body)
+        document = _parse(body)
     except ValueError as error:
         raise Invalid(f"{subject} is not JSON: {error}.") from None
+    yield document[count:] if count else document
 
 
 def _parse(text: bytes) -> Any:
@@ -95,23 +112,10 @@ def _parse(text: bytes) -> Any:
         return pydantic_core.from_json(_BARE_NAN.sub(b"NaN", text), allow_inf_nan=True)
 
 
-def _parse_in_slices(array: bytes) -> Any:
-    """Parse a long array of objects in many calls, since no other thread runs during one.
-
-    A cut anywhere but between two of its items leaves a slice that raises `ValueError`.
-    """
-    rows: list[Any] = []
-    start, opening = 0, b""
-    while cut := _BETWEEN_OBJECTS.search(array, start + _SLICE_BYTES):
-        rows += _parse(opening + array[start : cut.start()] + b"}]")
-        start, opening = cut.end(), b"[{"
-    return rows + _parse(opening + array[start:]) if start else _parse(array)
-
-
-def rows_of(document: object) -> list[Any]:
-    """The readings in a body that holds one, or an array of them."""
+def rows_of(document: object, before: int = 0) -> list[Any]:
+    """The readings in a body that holds one, or in an array or its slice after `before` others."""
     rows = document if isinstance(document, list) else [document]
-    if len(rows) > MAX_READINGS:
+    if before + len(rows) > MAX_READINGS:
         raise TooLarge(
             f"An array holds at most {MAX_READINGS:,} readings. Send several, or a table."
         )
