@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, chain, pairwise
 from sys import intern
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -20,6 +20,10 @@ from app.core.readings import Floats, Ints, Mask, Readings
 
 # The steps that have constants. The others have tables.
 _COMPUTED = (Arithmetic, Linear)
+
+
+def _is_computed(step: Step) -> TypeGuard[Arithmetic | Linear]:
+    return type(step) in _COMPUTED  # `isinstance` is slow for Pydantic's classes
 
 
 class FormNumbers(NamedTuple):
@@ -40,7 +44,7 @@ def _numbers_of(form: Form) -> list[Sequence[float]]:
         (*interval.below, *interval.above) if interval else (),
         (interval.fallback, interval.extrapolated, interval.unit_unknown) if interval else (),
         (*spreads.other_unit, *spreads.far_out) if spreads else (),
-        *(step.constants if isinstance(step, _COMPUTED) else () for step in form.steps),
+        *(step.constants if _is_computed(step) else () for step in form.steps),
     ]
 
 
@@ -120,7 +124,7 @@ class Stack:
         """Run the steps of the form at this place, and return the last one's result."""
         columns = dict(inputs)
         for at, step in enumerate(self.artifact.forms[place].steps):
-            if isinstance(step, _COMPUTED):
+            if _is_computed(step):
                 value = step.apply(columns, numbers.steps[at])
             else:
                 value = self._by_own_table(place, at, columns)

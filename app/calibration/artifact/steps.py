@@ -86,7 +86,7 @@ class Arithmetic(ArtifactPart):
             raise ValueError(f"{self.op} takes {count} arguments, at least one of them a name")
         return self
 
-    @property
+    @cached_property
     def constants(self) -> list[float]:
         return [arg for arg in self.args if not isinstance(arg, str)]
 
@@ -114,7 +114,7 @@ class Linear(ArtifactPart):
             raise ValueError("linear takes one weight for each argument")
         return self
 
-    @property
+    @cached_property
     def constants(self) -> list[float]:
         return [self.intercept, *self.weights]
 

@@ -10,7 +10,7 @@ from app.calibration.artifact.missing import CountingModel
 from app.calibration.artifact.schema import Artifact
 from app.core.caller import Caller
 from app.core.readings import Readings
-from app.core.results import HIGH, LOW, Results
+from app.core.results import HIGH, LOW, RESULT_FIELDS, Results
 from app.database.engine import autocommit
 from app.features.files import layouts
 from app.features.models import service as models
@@ -63,10 +63,7 @@ def calibrate_upload(
         write_answer(model.station.id, model.version, body, fields, out)
         return Format.JSON, {}
     options = options.model_copy(update={"timezone": options.timezone or model.station.timezone})
-    artifact = model.artifact
-    if artifact and fields and {LOW, HIGH}.isdisjoint(fields):
-        forms = [form.model_copy(update={"interval": None}) for form in artifact.forms]
-        artifact = artifact.model_copy(update={"forms": forms})
+    artifact = model.artifact and _only_for(fields or RESULT_FIELDS, model.artifact)
     with autocommit() as db:
         units = sensors.units_at(db, model.station.id)
     counting = CountingModel(artifact)
@@ -80,6 +77,18 @@ def calibrate_upload(
     )
     counting.finish()
     return kind, {"Pmcal-Rows": str(counting.rows), "Pmcal-Values": str(counting.with_value)}
+
+
+def _only_for(fields: Sequence[str], artifact: Artifact) -> Artifact:
+    """The artifact without the parts that none of these fields depends on."""
+    if LOW in fields or HIGH in fields:
+        return artifact
+    unused: dict[str, object] = {"interval": None}
+    if "flags" not in fields:
+        unused["ranges"] = {}
+    return artifact.model_copy(
+        update={"forms": [x.model_copy(update=unused) for x in artifact.forms]}
+    )
 
 
 def _json_in(content: Content) -> bytes | None:

@@ -120,6 +120,8 @@ def _check_sensor(parser: RowParser, rows: ParsedRows, ids: set[str]) -> None:
 
 def _misdated(parser: RowParser, batch: RowBatch, rows: ParsedRows, first: bool) -> Mask:
     """Where a time is given and cannot be read. Such a row has no value, as in JSON."""
+    if not (misdated := np.isnan(rows.stamps.seconds)).any():
+        return misdated
     cells = parser.times.cells(batch)
     misdated = garbled(cells, rows.stamps.seconds)
     if misdated.any():

@@ -186,7 +186,9 @@ class RowParser:
         return fields, {"missing_code": coded, "not_a_number": garbled}
 
     def _missing_codes(self, raw: Floats, values: Floats, source: FieldSource) -> Mask | None:
-        found: Mask = is_failure(raw, source.channel)
+        found: Mask = raw < 0  # as every code of failure is
+        if found.any():
+            found = is_failure(raw, source.channel)
         if codes := self.layout.missing + (REFERENCE_CODES if source.channel == REFERENCE else ()):
             found |= np.isin(raw, codes)
             if values is not raw:

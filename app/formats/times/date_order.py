@@ -65,7 +65,7 @@ class DateOrder:
 
 def with_dashes(cells: pl.Series) -> pl.Series:
     """Part the dates of a column that runs them together: 240514 1300 gives 24-05-14 13:00."""
-    if cells.dtype.is_temporal():
+    if cells.dtype.is_temporal() or re.match(r"\d{4}-\d\d-", str(cells.first())):
         return cells
     top = [cell for cell in as_labels(cells.head(_SAMPLE_ROWS)) if cell[:1].isdigit()]
     if not top or not all(re.fullmatch(f"{_RUN_TOGETHER}|{_WITH_CLOCK}", cell) for cell in top):
