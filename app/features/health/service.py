@@ -37,14 +37,14 @@ def get(caller: Caller, station: str) -> StationHealth:
     caller.require_role_at(station, "read")
     with transaction() as db:
         found = stations.load(db, station)
-    report = _renew(found, _members(found))
+    report = _renew(found, _members(found), Surroundings())
     return _shown(caller, report, report.sensors)
 
 
 def of_sensor(caller: Caller, sensor: str) -> SensorHealth:
     """Examine the sensor now. Raises `NotFound` if it is retired or has no station."""
     station, found = watched(caller, sensor, "read")
-    [report] = _examine(station, [found], Surroundings(station.id))
+    [report] = _examine(station, [found], Surroundings())
     return _visible(caller, report)
 
 
@@ -76,12 +76,13 @@ def list_reports(caller: Caller, paging: Paging) -> Page[StationHealth]:
     """Return a page of stored reports, after renewing as many small ones as `BUDGET` allows."""
     listed, reports = _stored(paging, caller.station_filter(None, "read"))
     deadline, few = time.monotonic() + BUDGET, len(listed.items) <= FEW
+    around = Surroundings()
     for station in sorted(listed.items, key=lambda station: _due(station, reports)):
         wanted = few or _due(station, reports) <= now().timestamp()
         if (wanted and time.monotonic() < deadline) or (few and station.id not in reports):
             members = _members(station, BATCH + 1)
             if len(members) <= BATCH:
-                reports[station.id] = _renew(station, members)
+                reports[station.id] = _renew(station, members, around)
     return Page(items=_with_sensors(caller, listed.items, reports), next=listed.next)
 
 
@@ -117,11 +118,11 @@ def _pending(station: Station) -> StationHealth:
 def renew_old() -> None:
     """Renew the reports that are due, oldest first, for up to `WORKER_BUDGET` seconds."""
     listed, reports = _stored(EVERYTHING, None)
-    deadline = time.monotonic() + WORKER_BUDGET
+    deadline, around = time.monotonic() + WORKER_BUDGET, Surroundings()
     for station in sorted(listed.items, key=lambda station: _due(station, reports)):
         if _due(station, reports) <= now().timestamp() and time.monotonic() < deadline:
             try:
-                _renew(station, _members(station), deadline)
+                _renew(station, _members(station), around, deadline)
             except Unavailable:
                 raise
             except Exception:  # it would come first each time, and starve the others
@@ -158,7 +159,9 @@ def _examine(station: Station, batch: list[Sensor], around: Surroundings) -> lis
     return reports
 
 
-def _renew(station: Station, members: list[Sensor], deadline: float = 0) -> StationHealth:
+def _renew(
+    station: Station, members: list[Sensor], around: Surroundings, deadline: float = 0
+) -> StationHealth:
     """Examine a station, and store and return its report.
 
     A small station's sensors are all examined. Of a larger one's, those that are due are, oldest
@@ -169,10 +172,9 @@ def _renew(station: Station, members: list[Sensor], deadline: float = 0) -> Stat
         checked = queries.checked(db, station.id, station.active_version)
     due = [one for one in members if small or checked.get(one.id, never) + RENEWAL <= now()]
     due.sort(key=lambda one: checked.get(one.id, never))
-    surroundings = Surroundings(station.id)
     while due and (small or time.monotonic() < deadline):
         batch, due, started = due[:BATCH], due[BATCH:], now()
-        _examine(station, batch, surroundings)
+        _examine(station, batch, around)
         checked |= dict.fromkeys((one.id for one in batch), started)
 
     with transaction() as db:

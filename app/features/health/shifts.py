@@ -34,8 +34,8 @@ class NeighbourHistory(Record):
 
 def history(caller: Caller, sensor: str) -> NeighbourHistory:
     """Compare the sensor with its neighbours now. Raises as `service.of_sensor` does."""
-    station, found = service.watched(caller, sensor, "read")
-    around = Surroundings(station.id)
+    _, found = service.watched(caller, sensor, "read")
+    around = Surroundings()
     comparison = around.compare([found])[found.id]
     shift = neighbours.current_shift(around, found.id, comparison)
     shown = neighbours.describe(around, comparison, shift) if shift else None

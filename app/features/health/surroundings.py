@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Final
 
 import numpy as np
@@ -37,13 +37,14 @@ REACH_KM = 50
 
 
 class Surroundings:
-    """A station's sensors among their neighbours, as of the time when this was made.
+    """Sensors among their neighbours, as of the time when this was made.
 
-    Neighbours are shared, so one of these serves every batch of a station, and reads each once.
+    Neighbours are shared, so one of these serves every station of a round, and reads each once.
     """
 
-    def __init__(self, station: str) -> None:
-        self._station, self._now = station, now().timestamp()
+    def __init__(self) -> None:
+        self._now = now().timestamp()
+        self._members, self._marked_monitors = cache(_members), cache(_marked_monitors)
         self._time = DAY * (self._now // DAY + np.arange(-HISTORY_DAYS, 1))  # today is the last
         self._means: dict[str, Floats] = {}  # by name: a sensor's id, or "monitor " and its id
         self._sites: dict[str, Site] = {}  # likewise
@@ -51,8 +52,8 @@ class Surroundings:
         self.invalid: set[str] = set()  # the sensors that are marked invalid now
 
     def compare(self, examined: Sequence[Sensor]) -> dict[str, AmongNeighbours]:
-        """Return each of these sensors of the station beside its neighbours, by id."""
-        own = [Site(x.id, x.number, self._station, x.latitude, x.longitude) for x in examined]
+        """Return each of these sensors beside its neighbours, by id."""
+        own = [Site(x.id, x.number, str(x.station), x.latitude, x.longitude) for x in examined]
         near = [self._sensors_near(site) for site in own]
         wanted = {site.id: site for sites in (own, *near) for site in sites}
         self._load_sensors([site for site in wanted.values() if site.id not in self._means])
@@ -71,11 +72,6 @@ class Surroundings:
         return Neighbour(id=site.id, kind=kind, station=site.station)
 
     @cached_property
-    def _members(self) -> list[Site]:
-        with transaction() as db:
-            return queries.sensors_at(db, self._station)
-
-    @cached_property
     def _placed(self) -> "_Map":
         with transaction() as db:
             return _Map(queries.placed_sensors(db))
@@ -85,25 +81,20 @@ class Surroundings:
         with transaction() as db:
             return _Map(queries.monitor_sites(db, moment(self._time[-RECENT_DAYS])))
 
-    @cached_property
-    def _own_monitors(self) -> list[Site]:
-        """The station's monitor, and those that its sensors are or were collocated at."""
-        with transaction() as db:
-            marks = reference.collocations_at(db, self._station)
-        used = {self._station, *(mark.monitor for mark in marks)}
-        return [site for site in self._monitors.sites if site.id in used]
-
     def _sensors_near(self, site: Site) -> list[Site]:
         found = [] if site.latitude is None else self._placed.nearest(site, NEAREST + 1)
         if len(found) <= FEW:
             # Those next to it by id, so that a batch of sensors shares most of its neighbours
-            place = bisect_left(self._members, site.id, key=lambda one: one.id)
-            first = max(min(place - OF_STATION // 2, len(self._members) - OF_STATION - 1), 0)
-            found += self._members[first : first + OF_STATION + 1]
+            members = self._members(site.station)
+            place = bisect_left(members, site.id, key=lambda one: one.id)
+            first = max(min(place - OF_STATION // 2, len(members) - OF_STATION - 1), 0)
+            found += members[first : first + OF_STATION + 1]
         return [one for one in dict.fromkeys(found) if one.id != site.id]
 
     def _monitors_near(self, site: Site) -> list[Site]:
-        found = self._monitors.nearest(site, MONITORS) + self._own_monitors
+        marked = self._marked_monitors(site.station)
+        own = [one for one in self._monitors.sites if one.id in marked]
+        found = self._monitors.nearest(site, MONITORS) + own
         return list(dict.fromkeys(found))[:MONITORS]
 
     def _load_monitor(self, site: Site) -> str:
@@ -176,6 +167,17 @@ class Surroundings:
             for weights in (value[known], None)
         )
         return total / np.maximum(hours, 1), hours
+
+
+def _members(station: str) -> list[Site]:
+    with transaction() as db:
+        return queries.sensors_at(db, station)
+
+
+def _marked_monitors(station: str) -> set[str]:
+    """The station's monitor, and those that its sensors are or were collocated at."""
+    with transaction() as db:
+        return {station, *(mark.monitor for mark in reference.collocations_at(db, station))}
 
 
 def _whole_days(mean: Floats, hours: Floats) -> Floats:

@@ -18,8 +18,10 @@ from app.calibration.monitoring.neighbours import HISTORY_DAYS
 from app.calibration.simulation import simulate
 from app.core.time_zones import DAY, HOUR
 from app.database import engine, partitions
-from app.features.health import examination, neighbours
+from app.features.health import neighbours
+from app.features.health.evidence import SensorEvidence
 from app.features.health.service import BATCH, EVERYTHING
+from app.features.health.surroundings import Surroundings
 from app.features.sensors import service as sensors
 from app.features.stations import service as stations
 from benchmarks.speed.measure import line, stopwatch, timed
@@ -82,13 +84,13 @@ def load(server, count):
 
 def check_alone(names):
     """Run only `neighbours`, as a worker does, and return how many sensors it names."""
-    named = 0
+    named, around = 0, Surroundings()
     for name in names:
         with engine.transaction() as db:
             station = stations.load(db, name)
             members = sensors.list_page(db, EVERYTHING, name, retired=False).items
-        around = examination.Surroundings(name, now := time.time())
-        findings = neighbours.check(examination.SensorEvidence(station, now, members, around))
+        ids = [one.id for one in members]
+        findings = neighbours.check(SensorEvidence(station, time.time(), ids, members, around))
         named += sum(bool(finding.shift) for _, finding in findings)
     return named
 
