@@ -8,7 +8,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
-from app.console import pages
+from app.console import assets, pages
 from app.console.page_request import SignInFirst
 from app.console.rendering import is_live, redirect, render
 from app.core.errors import Invalid, NotFound
@@ -16,10 +16,8 @@ from app.web.problems import HANDLED, refusal_of
 
 MAX_FORM_BYTES = 2**20
 
-ROUTERS = [
-    import_module(f"{pages.__name__}.{module.name}").router
-    for module in pkgutil.iter_modules(pages.__path__)
-]
+_PAGES = pkgutil.iter_modules(pages.__path__, f"{pages.__name__}.")
+ROUTERS = [module.router for module in (assets, *(import_module(page.name) for page in _PAGES))]
 # The first segments of the console's paths
 SECTIONS = frozenset(route.path.split("/")[1] for router in ROUTERS for route in router.routes)
 

@@ -1,4 +1,4 @@
-"""The stylesheets and scripts that pages load."""
+"""The stylesheets and scripts that pages load, and the route that serves them."""
 
 import gzip
 import hashlib
@@ -6,14 +6,21 @@ import re
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import distribution
+from mimetypes import guess_type
 from pathlib import Path
+from typing import Annotated
 
+from fastapi import APIRouter, Header, Response
+
+from app.console.security import HEADERS
 from app.core.errors import NotFound
 
 FILES = {path.name: path for path in (Path(__file__).parent / "static").iterdir()} | {
     # Found without importing the package, of which nothing else is used
     "plotly.js": Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
 }
+
+router = APIRouter()
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,3 +47,13 @@ def map_style() -> str:
 @cache
 def gzipped(name: str) -> bytes:
     return gzip.compress(asset(name).content, 5)
+
+
+@router.get("/assets/{name}")
+def send_asset(name: str, accept_encoding: Annotated[str, Header()] = "") -> Response:
+    headers = HEADERS | {"Cache-Control": "max-age=31536000, immutable", "Vary": "Accept-Encoding"}
+    if "gzip" in accept_encoding:
+        content, headers["Content-Encoding"] = gzipped(name), "gzip"
+    else:
+        content = asset(name).content
+    return Response(content, headers=headers, media_type=guess_type(name)[0])

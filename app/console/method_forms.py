@@ -7,8 +7,7 @@ from typing import Any
 
 import orjson
 
-from app.console.template_filters import label
-from app.console.version_words import PRESETS
+from app.console.template_filters import PRESETS, label
 from app.features.training.service import MethodInfo
 
 

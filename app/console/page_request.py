@@ -1,14 +1,14 @@
 """Who is looking at a page, and whether a form really comes from one of ours."""
 
 import hmac
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, TypeVar
 from urllib.parse import urlencode
 
-from fastapi import Depends, Path, Query, Request, Response
-from pydantic import TypeAdapter
+from fastapi import Depends, Query, Request, Response
+from pydantic import Field, TypeAdapter
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import ImmutableMultiDict
 
@@ -20,13 +20,15 @@ from app.core.errors import Forbidden, Invalid, Unauthenticated
 from app.core.schemas import ID_PATTERN
 from app.database.paging import Paging
 from app.features.access import sessions
+from app.features.jobs.service import Job
 from app.features.stations import service as stations
 from app.features.stations.service import Station
 from app.web import admission
 from app.web.uploads import Received, receive
 
-PathId = Annotated[str, Path(pattern=ID_PATTERN)]
-PathNumber = Annotated[int, Path(ge=1, lt=2**31)]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+QueryNumber = Annotated[int, Field(ge=1, lt=2**31)]
 IdBox = Annotated[str, Query(pattern=f"^$|{ID_PATTERN}")]
 FormFields = ImmutableMultiDict[str, str]
 
@@ -58,15 +60,24 @@ class PageRequest:
     def redirect(self, path: str, notice: str | None = None) -> Response:
         return redirect(self.request, path, notice)
 
+    def follow(self, job: Job) -> Response:
+        """Go on to the page of a job that was just queued."""
+        return self.redirect(f"/jobs/{job.id}")
+
     def fields(self, *names: str) -> dict[str, str | None]:
         """The values of the named form fields, with None for an empty one."""
         return {name: self.form.get(name) for name in names}
 
-    def uploads(self) -> AbstractAsyncContextManager[Received]:
-        """An upload's files and boxes. Authorise the visitor first."""
+    def other_fields(self, *names: str) -> dict[str, str]:
+        """The form fields that were filled in, except the named ones and the CSRF token."""
+        return {name: text for name, text in self.form.items() if name not in ("csrf", *names)}
+
+    async def with_uploads(self, use: Callable[[Received], Result]) -> Result:
+        """Run `use` in a thread, on an upload's files and boxes. Authorise the visitor first."""
         if _is_plain_form(self.request):
             raise Invalid("The form came without its files. Reload the page.")
-        return receive(self.request)
+        async with receive(self.request) as received:
+            return await run_in_threadpool(use, received)
 
     def stations(self) -> list[Station]:
         """The stations that the visitor may see."""
@@ -105,3 +116,10 @@ async def _visit(request: Request) -> AsyncIterator[PageRequest]:
 
 
 SignedIn = Annotated[PageRequest, Depends(_visit, scope="function")]
+
+
+def page_of(items: Sequence[Item], cursor: str, size: int) -> tuple[Sequence[Item], dict[str, int]]:
+    """Return the items from `cursor` on, and the `page` that the macro `ui.pages` takes."""
+    start = Paging(cursor=cursor).position() if cursor else 0
+    start = start if start < len(items) else 0  # the list has shrunk since
+    return items[start : start + size], {"next": start + size if items[start + size :] else 0}

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from app import __version__
 from app.calibration.methods import METHODS
 from app.calibration.reports.scorecards import MIN_DAYS
-from app.console import channel_maps, charts, template_filters, version_words
+from app.console import channel_maps, charts, template_filters
 from app.console.assets import asset, map_style
 from app.console.security import HEADERS, SESSION_COOKIE, csrf_token, set_cookie
 from app.core.time_zones import moment
@@ -29,14 +29,12 @@ templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-templates.filters |= template_filters.FILTERS | version_words.FILTERS
+templates.filters |= template_filters.FILTERS
 templates.globals |= {
     "asset": asset,
     "charts": charts,
     "release": __version__,
     "words": template_filters,
-}
-templates.globals |= {
     "channel_maps": channel_maps,
     "map_style": map_style,
     "missing_inputs": missing_inputs,

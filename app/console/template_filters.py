@@ -1,19 +1,24 @@
-"""Numbers, times and names as pages show them."""
+"""Numbers, times, names and model versions as pages show them."""
 
 import re
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from functools import cache
+from typing import Any
 from zoneinfo import available_timezones
 
 from markupsafe import Markup
 
 from app.calibration.aqi import INDICES
 from app.calibration.pairing.report import TimeRange
+from app.calibration.reports.model_report import Report
+from app.calibration.training.comparison import RecipeRow
 from app.console.wording import explained, prose
+from app.core.results import VALUE
 from app.core.time_zones import DAY, HOUR, zone
 from app.core.times import now
 from app.features.datasets.from_files import DatasetFile
+from app.features.models.service import Version
 from app.features.stations.service import Station
 
 ABSENT = "–"
@@ -67,6 +72,14 @@ TONES = {
 }
 
 _SPANS = {"year": 365 * DAY, "month": 30 * DAY, "day": DAY, "hour": HOUR, "minute": 60}
+
+PRESETS = {
+    "epa_2021": "US EPA 2021",
+    "epa_fire_and_smoke": "US EPA Fire and Smoke Map",
+    "nilson_2022": "Nilson 2022",
+}
+# Characters that fit across a printed page in the usual type, and in the next smaller
+_PRINTED_WIDTHS = {"widest": 115, "wider": 88}
 
 
 def number(value: float | None, digits: int = 2) -> str:
@@ -168,7 +181,39 @@ def zone_names() -> list[str]:
     return ["UTC", *sorted(name for name in available_timezones() if "/" in name)]
 
 
-_FILTERS = number, percent, counted, day, days, minute, age, ago, label, plain, some
-FILTERS: dict[str, Callable[..., str]] = {
-    show.__name__: show for show in (*_FILTERS, zone_name, prose, explained)
+def method_name(version: Version | RecipeRow) -> str:
+    """The method's name, or a preset's own."""
+    if version.method != "preset":
+        return version.method
+    return PRESETS.get(str(version.params.get("name")), "own coefficients")
+
+
+def settings_used(version: Version, report: Report) -> dict[str, Any]:
+    """The method's settings, with those that a search chose in place of what it ignored."""
+    given = {name: value for name, value in version.params.items() if value not in (None, [])}
+    if version.method == "preset" and "name" in given:
+        return {}
+    chosen = report.details.get("chosen")
+    if given.get("width") == "search" and isinstance(chosen, dict):
+        given |= {name: f"{value} (found by search)" for name, value in chosen.items()}
+    return given
+
+
+def with_floor(equation: str) -> str:
+    """The equation with the floor at zero, which every model's value has."""
+    first, newline, rest = equation.partition("\n")
+    return f"{VALUE} = max(0, {first.removeprefix(f'{VALUE} = ')}){newline}{rest}"
+
+
+def width_class(equation: str) -> str:
+    """The class that prints its tables small enough not to wrap. Formulas may wrap."""
+    tables = equation.partition("\n\n")[2]
+    widest = max(map(len, tables.splitlines()), default=0)
+    return next((name for name, width in _PRINTED_WIDTHS.items() if widest > width), "")
+
+
+_OF_VALUES = number, percent, counted, day, days, minute, age, ago, zone_name, label, plain, some
+_OF_VERSIONS = method_name, settings_used, with_floor, width_class
+FILTERS: dict[str, Callable[..., Any]] = {
+    show.__name__: show for show in (*_OF_VALUES, *_OF_VERSIONS, prose, explained)
 }

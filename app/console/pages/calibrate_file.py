@@ -1,23 +1,26 @@
 """Calibrating an uploaded file with a chosen model, and downloading the result."""
 
 from contextlib import ExitStack
-from functools import partial
 from pathlib import PurePosixPath
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from app.console import upload_questions
-from app.console.file_preview import sample
 from app.console.page_request import IdBox, PageRequest, SignedIn
 from app.console.rendering import download
+from app.console.uploads.file_preview import sample
+from app.console.uploads.questions import FURTHER_COLUMNS, READING, Question, boxes
+from app.core.errors import Ambiguous, Invalid
 from app.core.schemas import Id, Request
 from app.features.serving import service as serving
 from app.formats.options import ReadOptions
 from app.web.uploads import MAX_UPLOAD_BYTES, Received, Spool
 
 router = APIRouter()
+
+# The options that the form itself has boxes for
+_OWN_BOXES = ("sensor", "timezone")
 
 
 class ChosenVersion(Request):
@@ -39,9 +42,25 @@ def correction_form(
 
 @router.post("/correct", max_body_size=MAX_UPLOAD_BYTES)
 async def correct(visit: SignedIn) -> Response:
-    return await upload_questions.run_or_ask(
-        visit, partial(_correct, visit), shown=["sensor", "timezone"]
-    )
+    def attempt(received: Received) -> Response:
+        try:
+            return _correct(visit, received, received.options(ReadOptions()))
+        except Invalid as error:
+            return _ask(visit, received, error)
+
+    return await visit.with_uploads(attempt)
+
+
+def _ask(visit: PageRequest, received: Received, error: Invalid) -> Response:
+    """Answer a file that cannot be read with a question, or else with the refusal."""
+    question = None
+    if isinstance(error, Ambiguous) and error.option not in _OWN_BOXES:
+        question = Question.of(error, received.files, given=received.fields)
+    options = ReadOptions.model_fields.keys() - _OWN_BOXES
+    given = {name: text for name, text in received.fields.items() if name in options}
+    usual = [option for option in (*READING, *FURTHER_COLUMNS) if option in options]
+    groups = boxes({"Options": usual}, given, question)
+    return visit.page("unread.html", question=question, refusal=error, groups=groups)
 
 
 def _correct(visit: PageRequest, received: Received, options: ReadOptions) -> Response:

@@ -1,19 +1,27 @@
-"""Importing sensors' past readings from files, after a preview."""
+"""Readings that are stored late: imported from files, or replayed after they were rejected."""
 
-from fastapi import APIRouter, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
 from starlette.concurrency import run_in_threadpool
 
 from app.calibration.pairing.dropped_rows import SourceRows
-from app.console.page_request import PathId, SignedIn
-from app.console.storing_preview import StoringPreview, lines, preview_or_store
-from app.console.upload_questions import FURTHER_COLUMNS
+from app.console.page_request import IdBox, SignedIn
+from app.console.uploads.questions import FURTHER_COLUMNS
+from app.console.uploads.storing_preview import StoringPreview, lines, preview_or_store
+from app.database.paging import Paging
 from app.features.datasets import service as datasets
 from app.features.datasets.against_stored import against_reference
 from app.features.imports import job as imports
+from app.features.ingest import rejections, replay
+from app.features.ingest.replay import ReplayRequest
 from app.formats.options import ReadOptions
+from app.web.routing import PathId
 from app.web.uploads import MAX_UPLOAD_BYTES, Received
 
 router = APIRouter()
+
+PAGE = 25
 
 
 @router.get("/stations/{station}/import")
@@ -32,6 +40,37 @@ async def import_readings(visit: SignedIn, station: PathId) -> Response:
 
     def submit(received: Received, options: ReadOptions) -> Response:
         job = imports.submit(visit.caller, station, received.files, options)
-        return visit.redirect(f"/jobs/{job.id}")
+        return visit.follow(job)
 
     return await preview_or_store(visit, home, preview, submit, FURTHER_COLUMNS)
+
+
+@router.get("/rejections")
+def list_rejections(
+    visit: SignedIn,
+    station: IdBox = "",
+    sensor: IdBox = "",
+    search: Annotated[str, Query(pattern=r"^[^\x00]*$")] = "",
+    notes: bool = False,
+    cursor: str = "",
+) -> Response:
+    paging = Paging(PAGE, cursor or None)
+    page = rejections.list_rejections(
+        visit.caller, paging, station or None, sensor or None, search.strip(), loss=not notes
+    )
+    return visit.page(
+        "rejections.html",
+        page=page,
+        stations=visit.stations(),
+        station=station,
+        sensor=sensor,
+        search=search,
+        notes=notes,
+    )
+
+
+@router.post("/rejections")
+def replay_kept(visit: SignedIn) -> Response:
+    asked = visit.fields("station", "sensor", "fingerprint", "as_sensor")
+    request = ReplayRequest.model_validate(asked | {"at_arrival": "at_arrival" in visit.form})
+    return visit.follow(replay.submit(visit.caller, request))

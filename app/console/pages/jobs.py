@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 
 from app.calibration.training.comparison import Comparison, Transfer
 from app.console.job_outcomes import outcome_of, progress_text
-from app.console.page_request import EVERYTHING, IdBox, PathNumber, SignedIn
+from app.console.page_request import EVERYTHING, IdBox, SignedIn
 from app.core.errors import Invalid
 from app.database.paging import Paging
 from app.features.access import service as access
@@ -15,6 +15,7 @@ from app.features.models import service as models
 from app.features.readings.schemas import RecalibrationRequest
 from app.features.recalibration import job as recalibration
 from app.features.retraining import job as retraining
+from app.web.routing import PathNumber
 
 router = APIRouter()
 
@@ -66,7 +67,7 @@ def try_again(visit: SignedIn, job: PathNumber) -> Response:
             new = replay.submit(caller, replay.ReplayRequest(**own))
         case _:
             raise Invalid(f"A {found.kind} is started again from its own form.")
-    return visit.redirect(f"/jobs/{new.id}")
+    return visit.follow(new)
 
 
 @router.post("/jobs/{job}/cancel")
@@ -77,7 +78,7 @@ def cancel_job(visit: SignedIn, job: PathNumber) -> Response:
 
 @router.post("/jobs/{job}/undo")
 def undo_recalibration(visit: SignedIn, job: PathNumber) -> Response:
-    return visit.redirect(f"/jobs/{recalibration.submit_undo(visit.caller, job).id}")
+    return visit.follow(recalibration.submit_undo(visit.caller, job))
 
 
 @router.get("/activity")

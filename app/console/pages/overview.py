@@ -6,8 +6,7 @@ from fastapi import APIRouter, Response
 
 from app.calibration.monitoring.health_rules import VERDICTS
 from app.console import attention
-from app.console.listing import page_of
-from app.console.page_request import EVERYTHING, SignedIn
+from app.console.page_request import EVERYTHING, SignedIn, page_of
 from app.database.paging import Paging
 from app.features.credits import service as credits
 from app.features.health import service as health

@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Response
 from starlette.concurrency import run_in_threadpool
 
-from app.console.page_request import PageRequest, PathId, PathNumber, SignedIn
-from app.console.storing_preview import StoringPreview, lines, preview_or_store
+from app.console.page_request import PageRequest, SignedIn
+from app.console.uploads.storing_preview import StoringPreview, lines, preview_or_store
 from app.core.periods import Period
 from app.core.times import now
 from app.database.paging import Paging
@@ -15,6 +15,7 @@ from app.features.reference.collocations import CollocationRequest
 from app.features.reference.service import FeedAnswers, FeedUpload, ReferenceChanges
 from app.features.stations import service as stations
 from app.formats.options import ReadOptions
+from app.web.routing import PathId, PathNumber
 from app.web.uploads import MAX_UPLOAD_BYTES, Received
 
 router = APIRouter()

@@ -1,4 +1,4 @@
-"""A sensor's page, the remedies for a shift against its neighbours, and deleting its readings."""
+"""A sensor's page, and the forms on it."""
 
 from datetime import date, datetime, timedelta
 from typing import Annotated
@@ -7,12 +7,12 @@ import polars as pl
 from fastapi import APIRouter, Query, Response
 
 from app.calibration.monitoring.health_rules import Neighbour
-from app.console import attention, charts
-from app.console.page_request import EVERYTHING, PathId, SignedIn
+from app.console import attention, channel_maps, charts
+from app.console.page_request import EVERYTHING, SignedIn
 from app.console.template_filters import counted
 from app.core.caller import Caller
 from app.core.channels import PRIMARY
-from app.core.errors import Invalid
+from app.core.errors import Conflict, Invalid
 from app.core.periods import Period
 from app.core.results import VALUE
 from app.core.time_zones import DAY
@@ -23,10 +23,13 @@ from app.features.deletion import service as deletion
 from app.features.health import service as health, shifts
 from app.features.ingest import rejections
 from app.features.reference import service as reference
-from app.features.sensors import invalid_periods, service as sensors
+from app.features.sensors import bulk_registration, invalid_periods, retirement, service as sensors
+from app.features.sensors.invalid_periods import MarkRequest
+from app.features.sensors.service import SensorRequest
 from app.features.series import latest, service as series
 from app.features.series.service import View
 from app.features.stations import service as stations
+from app.web.routing import PathId, PathNumber
 
 router = APIRouter()
 
@@ -162,3 +165,45 @@ def delete_readings(visit: SignedIn, sensor: PathId) -> Response:
     if not rows:
         raise Invalid("Nothing was deleted: the sensor has no reading in that period.")
     return visit.redirect(f"/sensors/{sensor}", f"{counted(rows, 'reading')} deleted.")
+
+
+@router.post("/sensors/{sensor}")
+def change_sensor(visit: SignedIn, sensor: PathId) -> Response:
+    visit.caller.require_role("admin")
+    if sensors.get(visit.caller, sensor).retired_at and "revive" not in visit.form:
+        raise Conflict("The sensor has been retired meanwhile. Reload the page to bring it back.")
+    asked = visit.fields("station", "name", "place", "latitude", "longitude", "laser_off")
+    channel_map = channel_maps.parsed(visit.form.get("channel_map", ""))
+    dates = visit.fields("station_since", "place_since", "rebuilt_at")
+    asked |= {name: date for name, date in dates.items() if date}
+    if visit.form.get("not_rebuilt"):
+        asked["rebuilt_at"] = None
+    aliases = bulk_registration.split_aliases(visit.form.get("aliases", ""))
+    request = SensorRequest.model_validate(asked | {"channel_map": channel_map, "aliases": aliases})
+    sensors.put(visit.caller, sensor, request)
+    return visit.redirect(f"/sensors/{sensor}", "The sensor is saved.")
+
+
+@router.post("/sensors/{sensor}/retire")
+def retire_sensor(visit: SignedIn, sensor: PathId) -> Response:
+    retirement.retire(visit.caller, sensor)
+    return visit.redirect(f"/sensors/{sensor}")
+
+
+@router.post("/sensors/{sensor}/invalid-periods")
+def mark_invalid(visit: SignedIn, sensor: PathId) -> Response:
+    request = MarkRequest.model_validate(visit.fields("from", "to", "reason"))
+    invalid_periods.mark(visit.caller, sensor, request)
+    return visit.redirect(f"/sensors/{sensor}", "The period no longer counts.")
+
+
+@router.post("/sensors/{sensor}/invalid-periods/{number}/end")
+def end_mark(visit: SignedIn, sensor: PathId, number: PathNumber) -> Response:
+    invalid_periods.end(visit.caller, sensor, number, visit.form.get("to"))
+    return visit.redirect(f"/sensors/{sensor}", "The period is ended. Later readings count again.")
+
+
+@router.post("/sensors/{sensor}/invalid-periods/{number}/lift")
+def lift_mark(visit: SignedIn, sensor: PathId, number: PathNumber) -> Response:
+    invalid_periods.lift(visit.caller, sensor, number)
+    return visit.redirect(f"/sensors/{sensor}", "The period counts again.")

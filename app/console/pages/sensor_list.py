@@ -1,20 +1,22 @@
-"""Finding and sorting sensors, and retiring many at once."""
+"""Finding and sorting sensors, and registering or retiring one or many."""
 
 from typing import Literal
 
 from fastapi import APIRouter, Response
 
 from app.calibration.monitoring.health_rules import VERDICTS, HealthVerdict
-from app.console.listing import page_of
-from app.console.page_request import EVERYTHING, IdBox, SignedIn
+from app.console.page_request import EVERYTHING, IdBox, SignedIn, checked_id, page_of
 from app.console.template_filters import counted
-from app.core.errors import Invalid
+from app.core.errors import Conflict, Invalid
+from app.core.fixes import listing
 from app.features.credits import service as credits
 from app.features.health import service as health
-from app.features.sensors import retirement, service as sensors
+from app.features.sensors import bulk_registration, retirement, service as sensors
 from app.features.sensors.retirement import RetirementRequest
+from app.features.sensors.service import SensorRequest
 from app.features.series import latest
 from app.formats.tables.sensor_list import MAX_SENSORS
+from app.web.uploads import MAX_UPLOAD_BYTES
 
 router = APIRouter()
 
@@ -75,3 +77,31 @@ def retire_sensors(visit: SignedIn) -> Response:
     request = RetirementRequest.model_validate(visit.fields("station") | {"sensors": ids})
     done = retirement.retire_many(visit.caller, request)
     return visit.redirect("/sensors", f"{counted(done.retired, 'sensor')} retired.")
+
+
+@router.post("/sensors")
+def register_sensor(visit: SignedIn) -> Response:
+    sensor = checked_id(visit.form.get("id"))
+    for known in sensors.list_sensors(visit.caller, EVERYTHING, retired=True).items:
+        if sensor in (known.id, *known.aliases):
+            state = ", which is retired" if known.retired_at else ""
+            raise Conflict(
+                f"There is a sensor {known.id} under that id already{state}. Change it on its own"
+                f" page, /sensors/{known.id}."
+            )
+    request = SensorRequest.model_validate(visit.fields("station", "name"))
+    sensors.put(visit.caller, sensor, request)
+    return visit.redirect(f"/sensors/{sensor}", "The sensor is registered.")
+
+
+@router.post("/sensor-list", max_body_size=MAX_UPLOAD_BYTES)
+async def register_list(visit: SignedIn) -> Response:
+    visit.caller.require_role("admin")
+    done = await visit.with_uploads(
+        lambda sent: bulk_registration.register(visit.caller, sent.only())
+    )
+    counts = f"{done.registered:,} registered, {done.changed:,} changed"
+    notice = f"Sensors: {counts}, {done.unchanged:,} unchanged."
+    if done.ignored_columns:
+        notice += f" Columns passed over: {listing(done.ignored_columns)}."
+    return visit.redirect("/sensors", notice)

@@ -4,26 +4,23 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from app.console.page_request import EVERYTHING, PageRequest, PathId, SignedIn, checked_id
+from app.console.page_request import EVERYTHING, PageRequest, SignedIn, checked_id
 from app.core.errors import Conflict
 from app.core.periods import Period
 from app.features.reference.service import MonitorAnswer
 from app.features.sources import pull_job, service as sources, setup
 from app.features.sources.providers.contract import Provider
 from app.features.sources.setup import SetupRequest
+from app.web.routing import PathId
 
 router = APIRouter()
 
 _MONITOR_ANSWERS: dict[str | None, MonitorAnswer] = {"same": "same", "new": "new"}
 
 
-def _filled(visit: PageRequest, *others: str) -> dict[str, Any]:
-    """The boxes that were filled in, but for these. An empty secret thus keeps its value."""
-    return {name: text for name, text in visit.form.items() if name not in ("csrf", "do", *others)}
-
-
 def _settings(visit: PageRequest) -> Provider:
-    given = _filled(visit, "name", "monitor")
+    # An empty box is not among them, so an empty secret keeps its value.
+    given: dict[str, Any] = visit.other_fields("do", "name", "monitor")
     for name in given.keys() & {"sensors", "topics", "read_keys"}:
         given[name] = [item.strip() for item in given[name].split(",") if item.strip()]
     if "read_keys" in given:
@@ -73,7 +70,7 @@ def pull_source(visit: SignedIn, source: PathId) -> Response:
     estimate = pull_job.estimate(visit.caller, source, period)
     if estimate.points and visit.form.get("do") != "start":
         return visit.page("source_plan.html", backfill=estimate, plan=None)
-    return visit.redirect(f"/jobs/{pull_job.submit(visit.caller, source, period).id}")
+    return visit.follow(pull_job.submit(visit.caller, source, period))
 
 
 @router.post("/sources/{source}/delete")
@@ -94,9 +91,9 @@ def set_up(visit: SignedIn) -> Response:
     station = checked_id(visit.form.get("station"))
     # The box holds the browser's zone, which must not replace that of an existing station.
     exists = any(one.id == station for one in visit.stations())
-    given = _filled(visit, "station", *(["timezone"] if exists else []))
+    given = visit.other_fields("do", "station", *(["timezone"] if exists else []))
     request = SetupRequest.model_validate(given)
     if visit.form.get("do") == "start":
-        return visit.redirect(f"/jobs/{setup.submit(visit.caller, station, request).id}")
+        return visit.follow(setup.submit(visit.caller, station, request))
     plan = setup.plan(visit.caller, station, request)
     return visit.page("source_plan.html", backfill=plan.backfill, plan=plan)

@@ -2,10 +2,13 @@
 
 from fastapi import APIRouter, Response
 
-from app.console import channel_maps, data_questions, method_forms
-from app.console.new_station import NewStation
-from app.console.page_request import EVERYTHING, PathId, SignedIn
+from app.console import channel_maps, method_forms
+from app.console.page_request import EVERYTHING, SignedIn
+from app.console.uploads.questions import Question, boxes
+from app.core.caller import Caller
 from app.core.errors import Ambiguous, Conflict
+from app.core.schemas import Id, Label, Request
+from app.core.time_zones import ZoneName
 from app.database.paging import Paging
 from app.features.credits import service as credits
 from app.features.datasets import from_stored, service as datasets
@@ -20,10 +23,46 @@ from app.features.series import latest
 from app.features.stations import service as stations
 from app.features.stations.service import StationRequest
 from app.features.training import service as training
+from app.web.routing import PathId
 
 router = APIRouter()
 
 SENSORS = 25
+
+
+class NewStation(Request):
+    """The boxes for a station that does not exist yet."""
+
+    new_station: Id
+    station_name: Label | None = None
+    station_zone: ZoneName
+
+    def check(self, caller: Caller, *, repeatable: bool = True) -> bool:
+        """Refuse an id that is taken, and return whether the station has yet to be made.
+
+        If `repeatable`, a station in service that is just as described passes.
+        """
+        caller.require_role_at(self.new_station, "admin")
+        found = stations.list_stations(caller, EVERYTHING, retired=True).items
+        if not (known := next((one for one in found if one.id == self.new_station), None)):
+            return True
+        if known.retired_at:
+            raise Conflict(
+                f"The station {known.id} exists already, and is retired. Bring it back on its page,"
+                f" /stations/{known.id}, or give the new one another id."
+            )
+        same = known.timezone == self.station_zone and self.station_name in (None, known.name)
+        if not (same and repeatable):
+            raise Conflict(
+                f"The station {known.id} exists already, in the zone {known.timezone}. "
+                "Use that one, or give the new one another id."
+            )
+        return False
+
+    def make(self, caller: Caller) -> None:
+        if self.check(caller):
+            request = StationRequest(timezone=self.station_zone, name=self.station_name)
+            stations.put(caller, self.new_station, request)
 
 
 @router.get("/stations")
@@ -92,18 +131,17 @@ def retire_station(visit: SignedIn, station: PathId) -> Response:
 @router.post("/stations/{station}/cut")
 def cut_dataset(visit: SignedIn, station: PathId) -> Response:
     visit.caller.require_role_at(station, "admin")
-    answers = {
-        name: text for name, text in visit.form.items() if name not in ("csrf", "from", "to")
-    }
+    answers = visit.other_fields("from", "to")
     request = StoredDatasetRequest.model_validate(visit.fields("from", "to") | answers)
     try:
         made = from_stored.create(visit.caller, station, request)
     except Ambiguous as error:
-        return data_questions.ask(visit, error, answers)
+        question = Question.of(error)  # the answers so far stay in the form
+        return visit.page("unread.html", question=question, groups=boxes({}, answers, question))
     return visit.redirect(f"/datasets/{made.dataset.id}")
 
 
 @router.post("/stations/{station}/recalibrate")
 def recalibrate(visit: SignedIn, station: PathId) -> Response:
     request = RecalibrationRequest.model_validate(visit.fields("version", "from", "to", "reason"))
-    return visit.redirect(f"/jobs/{recalibration.submit(visit.caller, station, request).id}")
+    return visit.follow(recalibration.submit(visit.caller, station, request))

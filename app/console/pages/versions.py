@@ -1,13 +1,11 @@
 """The pages of a station's model versions."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 from starlette.concurrency import run_in_threadpool
 
 from app.console import reports
-from app.console.page_request import EVERYTHING, PathId, PathNumber, SignedIn
+from app.console.page_request import EVERYTHING, QueryNumber, SignedIn
 from app.console.rendering import download
 from app.features.models import artifacts, service as models
 from app.features.models.service import ActivationRequest
@@ -15,6 +13,7 @@ from app.features.stations import service as stations
 from app.formats import limits
 from app.formats.containers.archives import beginning
 from app.formats.output.writer import Format
+from app.web.routing import PathId, PathNumber
 
 router = APIRouter()
 
@@ -41,8 +40,7 @@ def download_artifact(visit: SignedIn, station: PathId, version: PathNumber) -> 
 @router.post("/stations/{station}/models", max_body_size=limits.JSON_BYTES)
 async def import_artifact(visit: SignedIn, station: PathId) -> Response:
     visit.caller.require_role_at(station, "admin")
-    async with visit.uploads() as received:
-        body = beginning(received.only().content, limits.JSON_BYTES)
+    body = await visit.with_uploads(lambda sent: beginning(sent.only().content, limits.JSON_BYTES))
     made, new = await run_in_threadpool(artifacts.add_once, visit.caller, station, body)
     notice = (
         "The model is imported. It serves once you activate it."
@@ -53,12 +51,7 @@ async def import_artifact(visit: SignedIn, station: PathId) -> Response:
 
 
 @router.get("/stations/{station}/side-by-side")
-def compare_versions(
-    visit: SignedIn,
-    station: PathId,
-    a: Annotated[int, Query(ge=1, lt=2**31)],
-    b: Annotated[int, Query(ge=1, lt=2**31)],
-) -> Response:
+def compare_versions(visit: SignedIn, station: PathId, a: QueryNumber, b: QueryNumber) -> Response:
     caller = visit.caller
     return visit.page(
         "side_by_side.html",

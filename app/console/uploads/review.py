@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from app.calibration.pairing.pair import pair
 from app.calibration.pairing.report import DatasetReport
 from app.calibration.pairing.warnings import sensor_phrase
-from app.console import data_questions
-from app.console.upload_questions import Question
+from app.console.uploads.questions import Question
 from app.core.errors import Ambiguous, Invalid
 from app.core.readings import Pairs
 from app.core.time_zones import DAY
@@ -45,7 +44,7 @@ class Review:
         return max(about, key=len) if about and len(units) > 1 else ""
 
 
-def review(uploads: Sequence[Upload], given: dict[str, str], timezone: str) -> Review:
+def review_files(uploads: Sequence[Upload], given: dict[str, str], timezone: str) -> Review:
     """Read and pair the files. A shift is dropped if other zones or files have made it wrong."""
     typed = dict(given)
     shown, units = typed.pop("timing", None), typed.pop("leave_out", "").splitlines()
@@ -88,7 +87,7 @@ def _attempt(
         found.pairs, found.report = pair(rows.sensors, rows.references, settings)
     except Ambiguous as error:
         zone = found.options.all_files.timezone or timezone
-        found.question = data_questions.question(error, uploads, zone, typed)
+        found.question = Question.of(error, uploads, zone, typed)
     except Invalid as error:
         found.refusal = error
     return found

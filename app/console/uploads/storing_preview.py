@@ -6,12 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from fastapi import Response
-from starlette.concurrency import run_in_threadpool
 
 from app.calibration.pairing.dropped_rows import SourceRows
-from app.console import data_questions
 from app.console.page_request import PageRequest
-from app.console.upload_questions import READING
+from app.console.uploads.questions import READING, Question, boxes
 from app.core.channels import PRIMARY
 from app.core.errors import Ambiguous, Invalid
 from app.core.readings import Floats
@@ -86,7 +84,7 @@ async def preview_or_store(
             if box := _OWN_BOXES.get(error.option):
                 refusal = Invalid(f"{error.cause} Fill in the box “{box}” above.")
             else:
-                question = data_questions.question(error, received.files, given=given)
+                question = Question.of(error, received.files, given=given)
         except Invalid as error:
             refusal = error
         answers = {name: text for name, text in given.items() if name not in _OWN_BOXES}
@@ -98,8 +96,7 @@ async def preview_or_store(
             preview=shown,
             question=question,
             refusal=refusal,
-            groups=data_questions.boxes({"Options": usual}, answers, question),
+            groups=boxes({"Options": usual}, answers, question),
         )
 
-    async with visit.uploads() as received:
-        return await run_in_threadpool(attempt, received)
+    return await visit.with_uploads(attempt)

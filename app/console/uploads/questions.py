@@ -1,20 +1,15 @@
-"""The form fields for options on reading files, and the question that an ambiguous file raises."""
+"""The form fields for options on reading and pairing files, and questions about them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from fastapi import Response
-from starlette.concurrency import run_in_threadpool
-
-from app.console.file_preview import FilePreview, sample
-from app.console.page_request import PageRequest
-from app.core.errors import Ambiguous, Invalid
+from app.console.uploads.file_preview import FilePreview, sample
+from app.core.errors import Ambiguous
 from app.core.fixes import ShiftClock
 from app.core.time_zones import standard_time_behind
 from app.formats.containers.archives import Upload
 from app.formats.options import ReadOptions
-from app.web.uploads import Received
 
 Choices = list[tuple[str, str]]  # each a value and its text
 
@@ -46,6 +41,15 @@ _LABELS = {
     "encoding": "Encoding",
     "clock_shift": "Hours to add to the sensors' times",
     "exclude": "Periods to leave out",
+    "reference_clock_shift": "Hours to add to the reference's times",
+    "reference_mean": "Each reference value is",
+    "reference_scale": "The reference is",
+    "sensor_scale": "The sensor's PM2.5 is",
+    "pm10": "If PM2.5 is above PM10",
+    "zeros": "Days in which a sensor reads 0",
+    "roles": "The sensor's and the monitor's data",
+    "monitor": "The file's monitor is",
+    "confirm": "A large change",
 }
 _TITLES = {
     "timezone": "Which time zone are the times in?",
@@ -65,6 +69,18 @@ _TITLES = {
     "units": "Which unit is this in?",
     "sensor": "Which sensor is this file from?",
     "clock_shift": "The clocks seem to disagree",
+    "reference_mean": "The reference seems to be smoothed",
+    "reference_scale": "Is the reference an index?",
+    "sensor_scale": "Is the sensor's PM2.5 an index?",
+    "pm10": "PM2.5 is above PM10",
+    "roles": "Whose data is this?",
+    "monitor": "Is this another monitor?",
+    "confirm": "Change so many values?",
+}
+_SCALES = {
+    "us_aqi": "The US index of 2024: convert it",
+    "us_aqi_2012": "The US index from before May 2024: convert it",
+    "concentration": "µg/m³, as it stands",
 }
 _CHOICES = {
     "stamp": {"start": "The start of its interval", "end": "The end of its interval"},
@@ -73,11 +89,27 @@ _CHOICES = {
     "force_timezone": {"true": "Are local: use the time zone", "false": "Are right as marked"},
     "repeats": {"mean": "Average them", "keep": "Treat them as repeats: the first counts"},
     "ignore_case": {"true": "They are one sensor", "false": "They are different sensors"},
+    "reference_mean": {
+        "hour": "Its hour's mean",
+        "nowcast": "A NowCast",
+        "24h": "A running 24-hour mean",
+    },
+    "reference_scale": _SCALES,
+    "sensor_scale": _SCALES,
+    "pm10": {"swap": "Swap the two", "drop": "Leave PM10 out", "keep": "Keep both as they are"},
+    "zeros": {"keep": "Keep them"},
+    "roles": {"swap": "They are mixed up: swap them", "as_given": "It is right as I gave it"},
+    "monitor": {
+        "same": "The same one, under another name",
+        "new": "A new one, which takes its place",
+    },
+    "confirm": {"true": "Go ahead. It can be undone."},
 }
 _UNITS = {"F": "°F", "C": "°C", "fraction": "A fraction, from 0 to 1", "%": "Per cent"}
 _PLACEHOLDERS = {
     "exclude": "2024-03-01/2024-03-04; …",
     "clock_shift": "Checked for you",
+    "reference_clock_shift": "",
     "time_format": "%d/%m/%Y %H:%M",
 }
 # Another option that may be the answer, which gets a box while the first is asked
@@ -108,9 +140,8 @@ class Question:
     def of(
         cls,
         error: Ambiguous,
-        uploads: Sequence[Upload],
+        uploads: Sequence[Upload] = (),
         timezone: str = "UTC",
-        further: Sequence[str] = FURTHER_COLUMNS,
         given: Mapping[str, str] = {},
     ) -> Self:
         """`timezone` is that of times without an offset, and `given` are the form's fields."""
@@ -120,17 +151,17 @@ class Question:
         offered = [*error.choices, "0"] if name == "clock_shift" else error.choices
         if offset := standard_time_behind(error, timezone):
             offered = [offset, *offered]
-        further = further if error.option in ("column", "sensor.column") else ()
+        further = FURTHER_COLUMNS if error.option in ("column", "sensor.column") else ()
         about = [upload for upload in uploads if error.option.startswith(f"{upload.part}.")]
+        # A file's first rows help only with a question on how to read it.
+        on_reading = name in ReadOptions.model_fields
         return cls(
             error.option,
             title=_TITLES.get(name, "One thing is unclear"),
             label=_LABELS.get(name, name),
             finding=_finding(error),
             choices=[(choice, _worded(name, choice)) for choice in offered],
-            sample=None
-            if name == "clock_shift"
-            else sample(about or uploads, error.files, answers),
+            sample=sample(about or uploads, error.files, answers) if on_reading else None,
             further=[(error.option.replace("column", x), _LABELS[x]) for x in further],
         )
 
@@ -179,48 +210,6 @@ def boxes(
         ]
         for title, options in groups.items()
     }
-
-
-async def run_or_ask(
-    visit: PageRequest,
-    use: Callable[[Received, ReadOptions], Response],
-    shown: Sequence[str] = (),
-    further: Sequence[str] = FURTHER_COLUMNS,
-) -> Response:
-    """Run `use` on the upload, or answer with a question or a refusal if it cannot be read.
-
-    `shown` are the options that the page's own form has fields for.
-    """
-
-    def attempt(received: Received) -> Response:
-        try:
-            return use(received, received.options(ReadOptions()))
-        except Invalid as error:
-            return _ask(visit, received, error, shown, further)
-
-    async with visit.uploads() as received:
-        return await run_in_threadpool(attempt, received)
-
-
-def _ask(
-    visit: PageRequest,
-    received: Received,
-    error: Invalid,
-    shown: Sequence[str],
-    further: Sequence[str],
-) -> Response:
-    question = (
-        Question.of(error, received.files, further=further, given=received.fields)
-        if isinstance(error, Ambiguous)
-        else None
-    )
-    if question and question.option in shown:
-        question = None
-    options = ReadOptions.model_fields.keys() - shown
-    given = {name: text for name, text in received.fields.items() if name in options}
-    usual = [option for option in (*READING, *further) if option in options]
-    groups = boxes({"Options": usual}, given, question)
-    return visit.page("unread.html", question=question, refusal=error, groups=groups)
 
 
 def is_zone(answer: str) -> bool:
