@@ -78,6 +78,14 @@ def test_openaq_is_paged_and_half_a_list_withdraws_nothing(admin, providers, mon
     assert len(reference(admin)) == 25
 
 
+def test_a_pull_lists_an_accounts_monitors_once(admin, providers):
+    add(admin, "airgradient")
+    pull(admin, NOON - 15 * DAY)
+    assert (providers.count("current"), providers.count("past")) == (1, 3)
+    pull(admin, NOON - DAY)
+    assert providers.count("current") == 2
+
+
 def test_a_file_is_fetched_once_for_all_stations_and_workers(admin, providers):
     add(admin, "airnow")
     add(admin, "airnow", "other", station="camp", site="080310002")

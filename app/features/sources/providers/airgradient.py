@@ -22,6 +22,7 @@ from app.formats.payloads.json_reading import Message
 
 # Each has a twin that ends in `_corrected`, which is calibrated already.
 _RAW = ("pm01", "pm02", "pm10", "pm003Count", "atmp", "rhum")
+_LOCATION = ("locationId", "serialno", "latitude", "longitude")
 
 
 def _serial(row: dict[str, Any]) -> str:
@@ -71,9 +72,14 @@ class AirGradient(SensorCloud):
         ]
 
     def _locations(self, fetcher: Fetcher) -> list[dict[str, Any]]:
+        """The chosen locations. The account's are looked up once for all the parts of a pull."""
+        if fetcher.memory.get("listed") != (since := fetcher.since.isoformat()):
+            rows = self._ask(fetcher, "measures/current")
+            locations = [{name: row[name] for name in _LOCATION if name in row} for row in rows]
+            fetcher.memory.update(listed=since, locations=locations)
         found = [
             one
-            for one in self._ask(fetcher, "measures/current")
+            for one in fetcher.memory["locations"]
             if not self.sensors or {*self.sensors} & {str(one["locationId"]), _serial(one)}
         ]
         if not found:
