@@ -26,6 +26,8 @@ BATCH = 250
 RENEWAL = timedelta(minutes=10)
 # Seconds that a list spends on renewing the reports that are due, or all of a few stations
 BUDGET, FEW = 0.25, 5
+# A list renews no report before it is due if that means examining more sensors than these.
+QUICK = 50
 # The same for a worker, which comes round every minute and must be able to stop soon
 WORKER_BUDGET = 8.0
 
@@ -78,10 +80,10 @@ def list_reports(caller: Caller, paging: Paging) -> Page[StationHealth]:
     deadline, few = time.monotonic() + BUDGET, len(listed.items) <= FEW
     around = Surroundings()
     for station in sorted(listed.items, key=lambda station: _due(station, reports)):
-        wanted = few or _due(station, reports) <= now().timestamp()
-        if (wanted and time.monotonic() < deadline) or (few and station.id not in reports):
-            members = _members(station, BATCH + 1)
-            if len(members) <= BATCH:
+        due = _due(station, reports) <= now().timestamp()
+        if ((few or due) and time.monotonic() < deadline) or (few and station.id not in reports):
+            most = BATCH if due else min(QUICK, BATCH)
+            if len(members := _members(station, most + 1)) <= most:
                 reports[station.id] = _renew(station, members, around)
     return Page(items=_with_sensors(caller, listed.items, reports), next=listed.next)
 

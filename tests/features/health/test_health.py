@@ -153,6 +153,17 @@ def test_a_scrape_and_one_sensors_health_examine_no_other_sensor(admin, monkeypa
     assert examined == ["a2"]
 
 
+def test_a_list_examines_many_sensors_only_when_that_is_due(admin, monkeypatch, time_machine):
+    monkeypatch.setattr(health, "QUICK", 1)
+    ok(admin.post("/v1/sensors?station=puli", content="sensor\na1\na2"))
+
+    def checked_after(seconds):
+        time_machine.shift(seconds)
+        return ok(admin.get("/v1/health"))["items"][0]["checked_at"]
+
+    assert checked_after(0) == checked_after(60) < checked_after(600)
+
+
 def test_a_large_station_is_examined_by_the_worker_in_batches(admin, monkeypatch, time_machine):
     monkeypatch.setattr(health, "BATCH", 2)
     for sensor in ("a1", "a2", "a3", "a4"):
