@@ -25,6 +25,8 @@ def _pull(http, asked, kind, days):
     asked.clear()
     with stopwatch() as pull:
         job = http.finish(http.post(f"{path}/pulls", json={"from": start.isoformat()}))
+        while not job["finished_at"]:
+            job = ok(http.get(f"/v1/jobs/{job['id']}?wait=60"))
     assert job["status"] == "succeeded", job["error"]
     counts = job["result"]["counts"]
     rows = counts.get("stored", 0) + counts.get("added", 0)
