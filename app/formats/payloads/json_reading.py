@@ -79,6 +79,8 @@ def _with_time(row: dict[str, object]) -> dict[str, object]:
 
 def parse_json(body: bytes, subject: str = "The body") -> Any:
     """Lets NaN through, so that one failed measurement does not spoil a whole array."""
+    if len(body) <= _SLICE_BYTES:
+        return _parse_whole(body.removeprefix(BOM_UTF8), subject)
     first, *rest = parse_slices(body, subject)
     return [*chain(first, *rest)] if rest else first
 
@@ -98,11 +100,15 @@ def parse_slices(body: bytes, subject: str = "The body") -> Iterator[Any]:
         if start:
             yield _parse(opening + body[start:])
             return
+    document = _parse_whole(body, subject)
+    yield document[count:] if count else document
+
+
+def _parse_whole(body: bytes, subject: str) -> Any:
     try:
-        document = _parse(body)
+        return _parse(body)
     except ValueError as error:
         raise Invalid(f"{subject} is not JSON: {error}.") from None
-    yield document[count:] if count else document
 
 
 def _parse(text: bytes) -> Any:

@@ -42,12 +42,12 @@ class RequestBatcher(Generic[Work, Answer]):
         own = self._readings[key]
         if (own and own + readings > MAX_WAITING) or self._total + readings > MAX_WAITING_IN_ALL:
             raise Overloaded("Too many readings are waiting. Send these again.")
-        loop = asyncio.get_running_loop()
-        self._waiting.append((item, answer := loop.create_future(), key, readings))
+        if self._running is None or self._running.done():
+            self._running = asyncio.create_task(self._drain())
+        answer = self._running.get_loop().create_future()  # `get_running_loop` is a system call
+        self._waiting.append((item, answer, key, readings))
         self._readings[key] += readings
         self._total += readings
-        if self._running is None or self._running.done():
-            self._running = loop.create_task(self._drain())
         return answer
 
     def _next_batch(self) -> list[tuple[Work, asyncio.Future[Answer], str, int]]:
