@@ -193,7 +193,7 @@ def _api_server(settings: Settings) -> "uvicorn.Server":
         timeout_keep_alive=75,
     )
     gc.freeze()  # what is imported stays, so collections need not walk it
-    gc.set_threshold(8000, 2, 2)  # seldom during a request, but soon over all generations
+    gc.set_threshold(20_000, 2, 2)  # seldom during a request, but soon over all generations
     # A reading needs the GIL dozens of times, and waits this long each time for each busy thread.
     sys.setswitchinterval(0.001)
     return uvicorn.Server(config)

@@ -23,7 +23,8 @@ from app.formats.payloads.columns import read_messages
 from app.formats.payloads.field_names import PLAIN
 from app.formats.payloads.json_reading import Message, parse_json, parse_slices, rows_of
 
-_SLICE_ROWS = 3000
+# So few that their objects start no garbage collection, which would take as long as the work
+_SLICE_ROWS = 2500
 _ANY_ANSWER_MAY_HAVE = frozenset({*RESULT_FIELDS, "error", "sensor", "time"})
 
 
