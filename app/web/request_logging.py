@@ -15,6 +15,7 @@ from app.core import logs
 # Where a route that bypasses FastAPI's router leaves its path
 ROUTE = "pmcal.route"
 
+_METHODS = frozenset(HTTPMethod)
 _SECONDS = Histogram(
     "pmcal_request_seconds",
     "Requests, and the time that they took.",
@@ -56,7 +57,7 @@ class RequestLogMiddleware:
 def _record(scope: Scope, status: int, seconds: float) -> None:
     # Only the route's pattern is kept: a path or a query may hold a key.
     route = scope.get(ROUTE) or getattr(scope.get("route"), "path", "other")
-    method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
+    method = scope["method"] if scope["method"] in _METHODS else "other"
     _timer(method, route, status)(seconds)
     level = logging.INFO if status >= 400 else logging.DEBUG
     if log.isEnabledFor(level):

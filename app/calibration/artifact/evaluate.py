@@ -57,6 +57,8 @@ def evaluate(artifact: Artifact | None, readings: Readings) -> Results:
 
 def evaluate_each(served: Mapping[Stackable, list[int]], readings: Readings) -> Results:
     """As `evaluate`, with each artifact serving the rows listed for it. The rest have no model."""
+    if [*map(len, served.values())] == [len(readings)]:
+        return evaluate(next(iter(served)).artifact, readings)
     alike = defaultdict(list)
     for one, own in served.items():
         alike[one.shape if len(own) < _ENOUGH_ALONE else one].append(one)

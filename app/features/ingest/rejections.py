@@ -9,8 +9,8 @@ import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 import pydantic_core
 from sqlalchemy import Connection
@@ -54,8 +54,7 @@ log = logging.getLogger(__name__)
 Answered = tuple[Message, Receipt]
 
 
-@dataclass(frozen=True, slots=True)
-class Sender:
+class Sender(NamedTuple):
     """Who sent readings, and by which route. Each `caller.actor` has a budget of its own."""
 
     caller: Caller

@@ -1,14 +1,20 @@
-"""uvicorn's HTTP protocol, with a small reply's head and body in one packet.
+"""uvicorn's HTTP protocol, with less work for a small request, and limits on a slow one.
 
-That saves a system call here and a wake-up at the client: a tenth of a reading's time. It also
-tells when a body has arrived whole, which spares most requests a timer, and hangs up on a head
-that never ends.
+A gateway sends the same head with each reading, so a head that its connection has seen is not
+parsed again, and a small reply leaves in one packet. It also tells when a body has arrived whole,
+which spares most requests a timer, and hangs up on a head that never ends.
 """
 
 import asyncio
+import re
+import time
 from typing import Any, cast
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import (
+    STATUS_LINE,
+    HttpToolsProtocol,
+    RequestResponseCycle,
+)
 
 from app.web.admission import ARRIVED
 
@@ -16,48 +22,55 @@ from app.web.admission import ARRIVED
 HEAD_SECONDS = 60.0
 _HEAD_BYTES = 2**20
 _SMALL_BYTES = 4096
+_MOST_HEADS = 8  # that one connection remembers
+_PLAIN_HEADERS = re.compile(rb"(?:(?!connection:)[a-z-]+: [ -~]*\r\n)*")
 
 
-class _Gathering:
-    """A transport that sends the small writes of one turn of the event loop together."""
+class _Cycle(RequestResponseCycle):
+    """Holds a reply's head until its body comes. uvicorn sends all but the small, plain ones."""
 
-    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
-        self._transport = transport
-        self._loop = loop
-        self._held = b""
-        self.is_closing = transport.is_closing
+    _start: Any = None
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
+    async def send(self, message: Any) -> None:
+        if message["type"] == "http.response.start":
+            self._start = message
+            return
+        start, self._start = self._start, None
+        if start and self._sent_at_once(start, message):
+            return
+        if start:
+            await super().send(start)
+        await super().send(message)
 
-    def write(self, data: bytes) -> None:
-        if len(data) > _SMALL_BYTES:
-            self._flush()
-            self._transport.write(data)
-        elif self._held:
-            self._held += data
-            self._flush()
-        else:
-            self._held = bytes(data)
-            self._loop.call_soon(self._flush)
-
-    def close(self) -> None:
-        self._flush()
-        self._transport.close()
-
-    def _flush(self) -> None:
-        if self._held and not self.is_closing():
-            self._transport.write(self._held)
-        self._held = b""
+    def _sent_at_once(self, start: Any, message: Any) -> bool:
+        body, headers = message.get("body", b""), [*self.default_headers, *start.get("headers", ())]
+        if (
+            message.get("more_body")
+            or len(body) > _SMALL_BYTES
+            or self.scope["method"] == "HEAD"
+            or (self.disconnected or self.flow.write_paused or not self.keep_alive)
+            or (b"content-length", b"%d" % len(body)) not in headers
+        ):
+            return False
+        lines = b"".join([b"%b: %b\r\n" % (name, value) for name, value in headers])
+        if not _PLAIN_HEADERS.fullmatch(lines) or lines.count(b"\n") != len(headers):
+            return False
+        self.transport.write(b"".join((STATUS_LINE[start["status"]], lines, b"\r\n", body)))
+        self.response_started = self.response_complete = True
+        self.waiting_for_100_continue = False
+        self.message_event.set()
+        self.on_response()
+        return True
 
 
 class Protocol(HttpToolsProtocol):
     _hang_up: asyncio.TimerHandle | None = None
     _head_bytes = 0
+    _between_requests = True  # as far as the parser goes
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.transport = cast(asyncio.Transport, _Gathering(transport, self.loop))
+        self._scopes: dict[tuple[bytes, int], Any] = {}  # by head and length of body
         self._await_head()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -65,8 +78,17 @@ class Protocol(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
+        idle = self._between_requests and (not self.cycle or self.cycle.response_complete)
+        head, _, body = data.partition(b"\r\n\r\n") if len(data) < _SMALL_BYTES else (b"",) * 3
+        if idle and (scope := self._scopes.get((head, len(body)))):
+            self._repeat(scope, body)
+            return
         super().data_received(data)
         if self.cycle and not self.cycle.response_complete:
+            if idle and body and self._is_just(body):
+                if len(self._scopes) >= _MOST_HEADS:
+                    self._scopes.clear()
+                self._scopes[head, len(body)] = self.scope.copy()
             return
         if not self.cycle or ARRIVED in self.cycle.scope:
             self._head_bytes += len(data)
@@ -74,9 +96,45 @@ class Protocol(HttpToolsProtocol):
             self.send_400_response("The request's headers are too long.")
         self._await_head()
 
+    def _is_just(self, body: bytes) -> bool:
+        """Whether what was just parsed is one whole request with this body, and nothing else."""
+        whole = self._between_requests and self.cycle.body == body
+        return whole and self.cycle.keep_alive and not self.expect_100_continue
+
+    def _repeat(self, scope: Any, body: bytes) -> None:
+        """Start a request that differs from an earlier one only in its body."""
+        self._unset_keepalive_if_required()
+        self._stop_waiting()
+        self.cycle = cycle = _Cycle(
+            scope | {"state": {}},
+            self.transport,
+            self.flow,
+            self.logger,
+            self.access_logger,
+            self.access_log,
+            self.server_state.default_headers,
+            asyncio.Event(),
+            expect_100_continue=False,
+            keep_alive=time.monotonic() < self.deadline,
+            on_response=self.on_response_complete,
+        )
+        cycle.body += body
+        cycle.more_body = False
+        cycle.message_event.set()
+        self._start_asgi_task(cycle, self.app)
+
+    def on_message_begin(self) -> None:
+        self._between_requests = False
+        super().on_message_begin()
+
     def on_headers_complete(self) -> None:
         self._stop_waiting()
         super().on_headers_complete()
+        self.cycle.__class__ = _Cycle
+
+    def on_message_complete(self) -> None:
+        cast(dict[str, object], self.scope)[ARRIVED] = self._between_requests = True
+        super().on_message_complete()
 
     def _await_head(self) -> None:
         self._hang_up = self._hang_up or self.loop.call_later(HEAD_SECONDS, self.transport.close)
@@ -85,7 +143,3 @@ class Protocol(HttpToolsProtocol):
         if self._hang_up:
             self._hang_up.cancel()
             self._hang_up, self._head_bytes = None, 0
-
-    def on_message_complete(self) -> None:
-        cast(dict[str, object], self.scope)[ARRIVED] = True
-        super().on_message_complete()

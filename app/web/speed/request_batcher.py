@@ -11,6 +11,8 @@ from app.web.speed.threads import ReservedThreads
 # Readings that may wait in one batcher before further requests get 429: one key's, and all
 MAX_WAITING = 100_000
 MAX_WAITING_IN_ALL = 300_000
+# Turns of the event loop in which a reply goes out, and its client's next request comes here
+_TURNS = 4
 
 Work = TypeVar("Work")
 Answer = TypeVar("Answer")
@@ -80,3 +82,6 @@ class RequestBatcher(Generic[Work, Answer]):
                 for future, answer in zip(futures, answers, strict=True):
                     if not future.done():
                         future.set_result(answer)
+            # Those just answered soon send again, and one batch is cheaper than two.
+            for _ in range(_TURNS if len(items) > 1 else 0):
+                await asyncio.sleep(0)
