@@ -8,8 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, chain, pairwise
+from operator import call
 from sys import intern
-from typing import NamedTuple, TypeGuard
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -18,11 +19,14 @@ from app.calibration.artifact.schema import Artifact, Form
 from app.calibration.artifact.steps import Arithmetic, Columns, Linear, Number, Step
 from app.core.readings import Floats, Ints, Mask, Readings
 
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
+
 # The steps that have constants. The others have tables.
 _COMPUTED = (Arithmetic, Linear)
 
 
-def _is_computed(step: Step) -> TypeGuard[Arithmetic | Linear]:
+def _is_computed(step: Step) -> "TypeIs[Arithmetic | Linear]":
     return type(step) in _COMPUTED  # `isinstance` is slow for Pydantic's classes
 
 
@@ -74,6 +78,14 @@ class Stackable:
     def numbers(self) -> list[Floats]:
         """Each form's numbers in one row."""
         return [np.array([*chain(*_numbers_of(form))]) for form in self.artifact.forms]
+
+    @cached_property
+    def tables(self) -> list[dict[int, Callable[..., Floats]]]:
+        """Each form's steps that have a table, by their place, as functions of their arguments."""
+        return [
+            {at: step.of for at, step in enumerate(form.steps) if not _is_computed(step)}
+            for form in self.artifact.forms
+        ]
 
 
 def _shape(step: Step) -> object:
@@ -136,11 +148,8 @@ class Stack:
         step = self.artifact.forms[place].steps[at]
         if not self.members:
             return step.apply(columns)
-        names = [*map(str, step.args)]
         edges = self.which.searchsorted(np.arange(len(self.members) + 1)).tolist()
-        parts = [
-            one.artifact.forms[place].steps[at].apply({x: columns[x][a:b] for x in names})
-            for one, (a, b) in zip(self.members, pairwise(edges), strict=True)
-            if a < b
-        ]
-        return np.concatenate(parts)
+        own = [one.tables[place][at] for one in self.members]
+        args = [columns[str(name)] for name in step.args]
+        slices = [[values[a:b] for a, b in pairwise(edges)] for values in args]
+        return np.concatenate([*map(call, own, *slices)])

@@ -136,8 +136,10 @@ class _StepArrays:
     axes: list[Floats]
     values: Floats
 
-    def cell(self, axis: int, x: Floats) -> Ints:
-        return self.axes[axis][1:].searchsorted(x, "right")
+    @cached_property
+    def inner(self) -> list[Floats]:
+        """The breakpoints between cells."""
+        return [axis[1:] for axis in self.axes]
 
 
 def _rising(breakpoints: tuple[float, ...]) -> tuple[float, ...]:
@@ -175,10 +177,13 @@ class Lookup(ArtifactPart):
         return _StepArrays([np.array(self.breakpoints)], np.array(self.values))
 
     def apply(self, columns: Columns) -> Floats:
-        table, x = self._table, columns[self.args[0]]
+        return self.of(columns[self.args[0]])
+
+    def of(self, x: Floats) -> Floats:
+        table = self._table
         if self.between == "line":
             return np.interp(x, table.axes[0], table.values)
-        return table.values.take(table.cell(0, x))
+        return table.values[table.inner[0].searchsorted(x, "right")]
 
 
 class Grid(ArtifactPart):
@@ -202,8 +207,11 @@ class Grid(ArtifactPart):
         return _StepArrays([np.array(axis) for axis in self.breakpoints], np.array(self.values))
 
     def apply(self, columns: Columns) -> Floats:
-        table, (first, second) = self._table, self.args
-        return table.values[table.cell(0, columns[first]), table.cell(1, columns[second])]
+        return self.of(*map(columns.__getitem__, self.args))
+
+    def of(self, x: Floats, y: Floats) -> Floats:
+        rows, columns = self._table.inner
+        return self._table.values[rows.searchsorted(x, "right"), columns.searchsorted(y, "right")]
 
 
 class Tree(ArtifactPart):
@@ -289,7 +297,10 @@ class Trees(ArtifactPart):
         )
 
     def apply(self, columns: Columns) -> Floats:
-        table = np.column_stack([columns[arg] for arg in self.args])
+        return self.of(*map(columns.__getitem__, self.args))
+
+    def of(self, *columns: Floats) -> Floats:
+        table = np.column_stack(columns)
         rows, total = WALKS // len(self.trees), np.empty(len(table))
         for start in range(0, len(table), rows):
             total[start : start + rows] = self._forest.total(table[start : start + rows])

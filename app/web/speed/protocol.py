@@ -6,7 +6,6 @@ which spares most requests a timer, and hangs up on a head that never ends.
 """
 
 import asyncio
-import re
 import time
 from typing import Any, cast
 
@@ -23,7 +22,7 @@ HEAD_SECONDS = 60.0
 _HEAD_BYTES = 2**20
 _SMALL_BYTES = 4096
 _MOST_HEADS = 8  # that one connection remembers
-_PLAIN_HEADERS = re.compile(rb"(?:(?!connection:)[a-z-]+: [ -~]*\r\n)*")
+_CONTROL = bytes(range(32))
 
 
 class _Cycle(RequestResponseCycle):
@@ -52,10 +51,11 @@ class _Cycle(RequestResponseCycle):
             or (b"content-length", b"%d" % len(body)) not in headers
         ):
             return False
-        lines = b"".join([b"%b: %b\r\n" % (name, value) for name, value in headers])
-        if not _PLAIN_HEADERS.fullmatch(lines) or lines.count(b"\n") != len(headers):
+        lines = b"\r\n".join(map(b": ".join, headers))
+        breaks = len(lines) - len(lines.translate(None, _CONTROL))
+        if breaks != 2 * (len(headers) - 1) or b"connection:" in lines:
             return False
-        self.transport.write(b"".join((STATUS_LINE[start["status"]], lines, b"\r\n", body)))
+        self.transport.write(b"".join((STATUS_LINE[start["status"]], lines, b"\r\n\r\n", body)))
         self.response_started = self.response_complete = True
         self.waiting_for_100_continue = False
         self.message_event.set()
@@ -65,6 +65,7 @@ class _Cycle(RequestResponseCycle):
 
 class Protocol(HttpToolsProtocol):
     _hang_up: asyncio.TimerHandle | None = None
+    _idle_check: asyncio.TimerHandle | None = None
     _head_bytes = 0
     _between_requests = True  # as far as the parser goes
 
@@ -75,6 +76,8 @@ class Protocol(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._stop_waiting()
+        if self._idle_check:
+            self._idle_check.cancel()
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
@@ -103,7 +106,6 @@ class Protocol(HttpToolsProtocol):
 
     def _repeat(self, scope: Any, body: bytes) -> None:
         """Start a request that differs from an earlier one only in its body."""
-        self._unset_keepalive_if_required()
         self._stop_waiting()
         self.cycle = cycle = _Cycle(
             scope | {"state": {}},
@@ -121,7 +123,7 @@ class Protocol(HttpToolsProtocol):
         cycle.body += body
         cycle.more_body = False
         cycle.message_event.set()
-        self._start_asgi_task(cycle, self.app)
+        self._task = self.loop.create_task(cycle.run_asgi(self.app))
 
     def on_message_begin(self) -> None:
         self._between_requests = False
@@ -135,6 +137,26 @@ class Protocol(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         cast(dict[str, object], self.scope)[ARRIVED] = self._between_requests = True
         super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        """uvicorn would set a timer for each request, where one that looks again will do."""
+        if self.pipeline:
+            super().on_response_complete()
+        else:
+            self.flow.resume_reading()
+            self._answered = time.monotonic()
+            self._idle_check = self._idle_check or self._check_idle_in(self.timeout_keep_alive)
+
+    def _check_idle_in(self, seconds: float) -> asyncio.TimerHandle:
+        return self.loop.call_later(seconds, self._close_if_idle)
+
+    def _close_if_idle(self) -> None:
+        self._idle_check = None
+        if self._between_requests and self.cycle.response_complete:
+            if (left := self._answered + self.timeout_keep_alive - time.monotonic()) > 0:
+                self._idle_check = self._check_idle_in(left)
+            else:
+                self.transport.close()
 
     def _await_head(self) -> None:
         self._hang_up = self._hang_up or self.loop.call_later(HEAD_SECONDS, self.transport.close)
