@@ -57,6 +57,10 @@ class Readings:
         """Return a channel's values, or all NaN if the readings lack it."""
         return self.channels[name] if name in self.channels else np.full(len(self), np.nan)
 
+    def names(self) -> Labels:
+        """The sensors' names, with repeats, unless one name stands for all the rows."""
+        return self.sensor[:1] if self.sensor.strides == (0,) else self.sensor
+
     def by_row(self) -> list[dict[str, float]]:
         """Return a mapping of channel to value for each reading, without its NaNs."""
         rows: list[dict[str, float]] = [{} for _ in range(len(self))]

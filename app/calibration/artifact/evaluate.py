@@ -26,7 +26,7 @@ from app.core.readings import Floats, Ints, Mask, Readings
 from app.core.results import Flag, Flags, Results
 
 # Rows at a time, so that the steps' columns stay in the processor's cache
-BLOCK = 16_384
+BLOCK = 25_000
 # µg/m³. A form that gives more, or less than minus this, has broken down, and the next one serves.
 CEILING = 1_000_000.0
 # The column, kept beside the inputs, with each row's factor from `Artifact.doubts`

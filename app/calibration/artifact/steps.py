@@ -25,6 +25,8 @@ MAX_NODES = 65_535  # in one tree
 MAX_DEPTH = 32
 # Trees times rows that are walked at a time, to stay in the processor's cache
 WALKS = 12_000
+# Up to this many rows, the fewest NumPy calls are the fastest way
+_FEW = 1000
 # More fields than any part has
 MAX_FIELDS = 50
 
@@ -95,6 +97,8 @@ class Arithmetic(ArtifactPart):
         function = _BINARY.get(self.op) or _UNARY[self.op]
         given = constants if constants and self.op != "power" else self.constants
         args = [columns[arg] if isinstance(arg, str) else given[0] for arg in self.args]
+        if self.op in ("minimum", "maximum") and type(args[1]) is float and np.size(args[0]) > _FEW:
+            args[1] = np.full_like(args[0], args[1])  # NumPy is twice as fast with two columns
         result: Floats = function(*args)
         return result
 
@@ -141,6 +145,11 @@ class _StepArrays:
         """The breakpoints between cells."""
         return [axis[1:] for axis in self.axes]
 
+    @cached_property
+    def counts_up(self) -> bool:
+        """Whether the first breakpoints are 0, 1, 2 and so on."""
+        return np.array_equal(self.axes[0], np.arange(len(self.axes[0])))
+
 
 def _rising(breakpoints: tuple[float, ...]) -> tuple[float, ...]:
     if any(low >= high for low, high in pairwise(breakpoints)):
@@ -183,6 +192,8 @@ class Lookup(ArtifactPart):
         table = self._table
         if self.between == "line":
             return np.interp(x, table.axes[0], table.values)
+        if len(x) > _FEW and table.counts_up:  # as the hours do, which spares the search
+            return table.values.take(np.fmin(x.clip(0), self.breakpoints[-1]).astype(np.intp))
         return table.values[table.inner[0].searchsorted(x, "right")]
 
 

@@ -16,7 +16,7 @@ layouts = Table(
 
 
 def definitions(db: Connection) -> list[dict[str, Any]]:
-    return list(db.scalars(select(layouts.c.definition).order_by(layouts.c.name)))
+    return list(db.exec_driver_sql("SELECT definition FROM layouts ORDER BY name").scalars())
 
 
 def count(db: Connection) -> int:

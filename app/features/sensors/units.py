@@ -38,8 +38,7 @@ class Units:
     def name(self, readings: Readings) -> Readings:
         """Return the readings as a model is to see them. One without a time counts as recent."""
         sent = readings.sensor
-        distinct = sent[:1] if sent.strides == (0,) else sent  # one id may stand for all rows
-        if not self._sensors or self._present.keys().isdisjoint(distinct):
+        if not self._sensors or self._present.keys().isdisjoint(readings.names()):
             return readings
         names = np.fromiter(map(self._present.get, sent, sent), object, len(sent))
         rebuilt = np.fromiter(map(self._rebuilt.get, sent, repeat(-np.inf)), float, len(sent))

@@ -209,12 +209,24 @@ def forget() -> None:
     _configs.clear()
 
 
+def current_station(station: str) -> Station:
+    """The station as the cache keeps it, with its present model. Raises `NotFound`."""
+
+    def current(cache: SensorConfigCache) -> Station:
+        found = cache.station(station)
+        config_revision.check(cache.revision)
+        return found
+
+    return retry_if_config_changed(current)
+
+
 def channel_maps(station: Station, names: Collection[str]) -> dict[str, ChannelMap]:
     """The present map of each of these sensors, or the station's for one that is not its own."""
 
     def current(cache: SensorConfigCache) -> dict[str, ChannelMap]:
         maps = cache.maps(station, names)
-        config_revision.check(cache.revision)
+        if any(names):
+            config_revision.check(cache.revision)
         return maps
 
     return retry_if_config_changed(current)

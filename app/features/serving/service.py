@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from gzip import GzipFile
 from typing import IO
 
@@ -16,8 +16,7 @@ from app.features.files import layouts
 from app.features.models import service as models
 from app.features.sensors import service as sensors
 from app.features.serving.json_readings import write_answer
-from app.features.serving.sensor_config_cache import channel_maps
-from app.features.stations import service as stations
+from app.features.serving.sensor_config_cache import channel_maps, current_station
 from app.features.stations.service import Station
 from app.formats import limits
 from app.formats.containers.archives import GZIP, Content, beginning, opened, unpacking
@@ -42,8 +41,7 @@ def authorise(caller: Caller, station: str) -> None:
 
 def model_for(caller: Caller, station: str, version: int | None) -> ServedModel:
     authorise(caller, station)
-    with autocommit() as db:
-        found = stations.load(db, station)
+    found = current_station(station)
     return ServedModel(found, *models.chosen(found, version))
 
 
@@ -64,12 +62,15 @@ def calibrate_upload(
         return Format.JSON, {}
     options = options.model_copy(update={"timezone": options.timezone or model.station.timezone})
     artifact = model.artifact and _only_for(fields or RESULT_FIELDS, model.artifact)
-    with autocommit() as db:
-        units = sensors.units_at(db, model.station.id)
     counting = CountingModel(artifact)
 
+    @cache
+    def units() -> sensors.Units:
+        with autocommit() as db:
+            return sensors.units_at(db, model.station.id)
+
     def apply(readings: Readings) -> Results:
-        return counting(units.name(readings))
+        return counting(units().name(readings) if any(readings.names()) else readings)
 
     maps = partial(channel_maps, model.station)
     kind = calibrate_table(

@@ -116,12 +116,19 @@ def _frame(stream: Content) -> pl.DataFrame:
         for at, field in enumerate(reader.schema):
             if pa.types.is_timestamp(field.type) and _PART_HOUR.fullmatch(field.type.tz or ""):
                 schema = schema.set(at, field.with_type(pa.timestamp(field.type.unit, "UTC")))
+        if schema == reader.schema and all(map(_is_number, schema.types)):
+            # This copies nothing. Damaged text could crash Polars here, but any bytes are numbers.
+            return pl.DataFrame(reader.read_all())
         if schema != reader.schema:
             (table := reader.read_all()).validate(full=True)
             with pa.ipc.new_stream(out := BytesIO(), schema) as writer:
                 writer.write_table(table.cast(schema))
             stream = out.getvalue()
     return pl.read_ipc_stream(stream)
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(kind == pa.float64() or pa.types.is_integer(kind) or pa.types.is_timestamp(kind))
 
 
 def _join(file: IO[bytes], spans: list[range]) -> bytes:

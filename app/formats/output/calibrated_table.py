@@ -101,7 +101,7 @@ def _readings(parser: RowParser) -> Iterator[tuple[RowBatch, Readings]]:
         for void in (*rows.void.values(), _misdated(parser, batch, rows, not index)):
             if void.any():
                 channels = {name: np.where(void, np.nan, x) for name, x in channels.items()}
-        readings = Readings(time - lead, rows.sensor, channels)
+        readings = Readings(time - lead if lead else time, rows.sensor, channels)
         if not index and len(readings) >= _ENOUGH_TO_DOUBT:
             assemble.check_units(parser, readings)
         yield batch, readings

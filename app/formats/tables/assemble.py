@@ -234,5 +234,6 @@ def _sample_if_unitless(parser: RowParser, readings: Readings, channel: str) -> 
     if all(source.unit for source in parser.sources.values() if source.channel == channel):
         return np.empty(0)
     values = readings.channel(channel)
-    values = values[~np.isnan(values)]
+    if (absent := np.isnan(values)).any():
+        values = values[~absent]
     return values[:: len(values) // _SAMPLE_ROWS + 1]

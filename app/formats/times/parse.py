@@ -185,14 +185,14 @@ def date_numbers(cells: pl.Series) -> pl.DataFrame:
 
 def _seconds(times: pl.Series) -> Floats:
     unit = getattr(times.dtype, "time_unit", None)
-    counts: Floats = times.to_physical().to_numpy().astype(np.float64)
-    if unit == "ns":  # too many for a float to hold exactly
-        counts = (times.to_physical() // 1000).to_numpy()
-    return counts * DAY if unit is None else counts / (1e3 if unit == "ms" else 1e6)
+    # Nanoseconds are too many for a float to hold exactly.
+    counts = (times.to_physical() // 1000 if unit == "ns" else times.to_physical()).to_numpy()
+    return counts * float(DAY) if unit is None else counts / (1e3 if unit == "ms" else 1e6)
 
 
 def _in_range(seconds: Floats) -> Floats:
-    return np.where((seconds >= 0) & (seconds <= LAST_TIME), seconds, np.nan)
+    known = (seconds >= 0) & (seconds <= LAST_TIME)
+    return seconds if known.all() else np.where(known, seconds, np.nan)
 
 
 def _parse_numeric(text: pl.Series) -> tuple[Floats, Mask]:

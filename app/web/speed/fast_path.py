@@ -13,7 +13,7 @@ from app.web.request_logging import ROUTE
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 # The most digits of a Content-Length on this path. Such a body is under every size limit.
-_DIGITS = 6
+_DIGITS = 7
 
 log = logging.getLogger(__name__)
 

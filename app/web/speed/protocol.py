@@ -30,6 +30,11 @@ class _Cycle(RequestResponseCycle):
 
     _start: Any = None
 
+    async def receive(self) -> Any:
+        message = await super().receive()
+        self.body = cast(bytearray, b"")  # a piece that is added to no bytes is not copied
+        return message
+
     async def send(self, message: Any) -> None:
         if message["type"] == "http.response.start":
             self._start = message
@@ -120,8 +125,7 @@ class Protocol(HttpToolsProtocol):
             keep_alive=time.monotonic() < self.deadline,
             on_response=self.on_response_complete,
         )
-        cycle.body += body
-        cycle.more_body = False
+        cycle.body, cycle.more_body = cast(bytearray, body), False
         cycle.message_event.set()
         self._task = self.loop.create_task(cycle.run_asgi(self.app))
 
