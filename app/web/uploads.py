@@ -118,6 +118,9 @@ class Spool(io.RawIOBase, IO[bytes]):
 
     def response(self, kind: Format) -> Response:
         """Sends it all, and closes."""
+        if not self.file and self.size <= limits.MB:  # streaming has a price
+            with closing(self):
+                return Response(b"".join(self.chunks), media_type=kind)
 
         async def chunks() -> AsyncIterator[bytes]:
             with closing(self):

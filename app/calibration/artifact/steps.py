@@ -193,8 +193,10 @@ class Lookup(ArtifactPart):
         if self.between == "line":
             return np.interp(x, table.axes[0], table.values)
         if len(x) > _FEW and table.counts_up:  # as the hours do, which spares the search
-            return table.values.take(np.fmin(x.clip(0), self.breakpoints[-1]).astype(np.intp))
-        return table.values[table.inner[0].searchsorted(x, "right")]
+            cell: Ints = np.fmin(x.clip(0), self.breakpoints[-1]).astype(np.int64)
+        else:
+            cell = table.inner[0].searchsorted(x, "right")
+        return table.values[cell]
 
 
 class Grid(ArtifactPart):

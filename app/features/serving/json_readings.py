@@ -114,12 +114,13 @@ def _answers(
     sent = [rows_of(request.document) for request in requests]
     messages = [*map(Message.of, chain(*sent))]
     results, faults = _calibrated(cache, station, version, messages)
-    rows = [one.fields | result for one, result in zip(messages, results, strict=True)]
     answers: list[bytes | PmcalError] = []
     edges = pairwise(accumulate(map(len, sent), initial=0))
     for request, (start, end) in zip(requests, edges, strict=True):
-        theirs = rows[start:end]
-        if fields := request.fields:
+        theirs, fields = results[start:end], request.fields
+        if not (fields and set(fields).issubset(RESULT_FIELDS)):
+            theirs = [one.fields | x for one, x in zip(messages[start:end], theirs, strict=True)]
+        if fields:
             theirs = [{name: row.get(name) for name in fields} for row in theirs]
         if isinstance(request.document, list):
             answers.append(_encoded(theirs))

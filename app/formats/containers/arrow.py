@@ -116,7 +116,7 @@ def _frame(stream: Content) -> pl.DataFrame:
         for at, field in enumerate(reader.schema):
             if pa.types.is_timestamp(field.type) and _PART_HOUR.fullmatch(field.type.tz or ""):
                 schema = schema.set(at, field.with_type(pa.timestamp(field.type.unit, "UTC")))
-        if schema == reader.schema and all(map(_is_number, schema.types)):
+        if schema == reader.schema and all(map(_is_number, schema.types)) and all(schema.names):
             # This copies nothing. Damaged text could crash Polars here, but any bytes are numbers.
             return pl.DataFrame(reader.read_all())
         if schema != reader.schema:

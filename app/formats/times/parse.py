@@ -186,7 +186,9 @@ def date_numbers(cells: pl.Series) -> pl.DataFrame:
 def _seconds(times: pl.Series) -> Floats:
     unit = getattr(times.dtype, "time_unit", None)
     # Nanoseconds are too many for a float to hold exactly.
-    counts = (times.to_physical() // 1000 if unit == "ns" else times.to_physical()).to_numpy()
+    counts: Floats = (
+        times.to_physical() // 1000 if unit == "ns" else times.to_physical()
+    ).to_numpy()
     return counts * float(DAY) if unit is None else counts / (1e3 if unit == "ms" else 1e6)
 
 

@@ -51,3 +51,17 @@ def test_a_grid_holds_each_value_from_its_breakpoints_on():
 def test_a_malformed_step_is_refused(step):
     with pytest.raises(ValidationError):
         TypeAdapter(Step).validate_python({"name": "s"} | step)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"op": "lookup", "args": ["x"], "breakpoints": [0, 1, 2], "values": [5, 6, 7]},
+        {"op": "minimum", "args": ["x", 1.0]},
+        {"op": "maximum", "args": ["x", 1.0]},
+    ],
+)
+def test_a_long_column_gives_what_a_short_one_does(step):
+    x = np.array([-np.inf, -1, -0.0, 0.999, 1, 1.5, 2, 1e300, np.inf, np.nan])
+    apply = TypeAdapter(Step).validate_python(step | {"name": "y"}).apply
+    np.testing.assert_equal(apply({"x": np.tile(x, 200)}), np.tile(apply({"x": x}), 200))

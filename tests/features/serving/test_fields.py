@@ -1,3 +1,4 @@
+import json
 from io import BytesIO
 
 import pandas as pd
@@ -52,3 +53,16 @@ def test_one_reading_and_a_long_array_are_narrowed_too(trained):
     assert many[:-1] == [{"error": None}] * 4001
     assert "pm2_5" in many[-1]["error"]
     refusal(trained.post(f"{PATH}?fields=", json={"pm2_5": 30}), 422)
+
+
+def test_a_long_array_is_judged_whole_though_it_is_read_in_slices(trained):
+    rows = [{"pm2_5": n % 90, "note": "},{"} if n > 9000 else {"pm2_5": 1} for n in range(12_000)]
+    rows[-1] |= {"late": 2**70}
+    answers = ok(trained.post(PATH, json=rows))
+    assert [
+        {name: row[name] for name in sent} for sent, row in zip(rows, answers, strict=True)
+    ] == rows
+    assert ok(trained.post(f"{PATH}?fields=late", json=rows))[-1] == {"late": 2**70}
+    assert "no field 'never'" in refusal(trained.post(f"{PATH}?fields=never", json=rows), 422)
+    assert "not JSON" in refusal(trained.post(PATH, content=json.dumps(rows)[:-1]), 422)
+    assert "at most 100,000" in refusal(trained.post(PATH, json=[{"pm2_5": 1}] * 100_001), 413)
