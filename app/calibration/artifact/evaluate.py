@@ -114,6 +114,16 @@ def _first_usable(stack: Stack, start: int, inputs: Columns, flags: Flags) -> Re
     usable = (at for at in range(start, len(forms)) if absent.isdisjoint(forms[at].inputs))
     if (place := next(usable, None)) is None:
         return Results.blank(count, Flag.MISSING_INPUT)
+
+    def pass_on(rows: Ints, start: int) -> None:
+        theirs = {name: values[rows] for name, values in inputs.items()}
+        results[rows] = _first_usable(stack[rows], start, theirs, flags[rows])
+
+    if parts := stack.parts(place):
+        results = Results.blank(count, Flag.MISSING_INPUT)
+        for rows in parts:
+            pass_on(rows, place)
+        return results
     form, numbers = forms[place], stack.numbers(place)
     value = stack.value(place, numbers, inputs)
     served = np.abs(value) <= CEILING
@@ -121,9 +131,7 @@ def _first_usable(stack: Stack, start: int, inputs: Columns, flags: Flags) -> Re
         served &= ~lacking[name]
     results = _results(form, numbers, inputs, value, flags | _FALLBACK if place else flags.copy())
     if np.count_nonzero(served) < count:
-        rest = np.flatnonzero(~served)
-        theirs = {name: values[rest] for name, values in inputs.items()}
-        results[rest] = _first_usable(stack[rest], place + 1, theirs, flags[rest])
+        pass_on(np.flatnonzero(~served), place + 1)
     return results
 
 

@@ -60,19 +60,21 @@ class Stackable:
 
     @cached_property
     def shape(self) -> str:
-        """All but the numbers and tables. Artifacts with the same shape can share a stack."""
+        """All that comes before the forms' steps. Artifacts with the same can share a stack."""
         own = self.artifact
         per_unit = *map(bool, (own.gains, own.offsets, own.doubts)), own.known_units is None
-        forms = [
-            (
-                form.inputs,
-                [*form.ranges],
-                [*map(_shape, form.steps)],
-                [*map(len, _numbers_of(form))],
+        inputs = [sorted(form.inputs) for form in own.forms]
+        return intern(repr((own.timezone, own.limits, per_unit, inputs)))
+
+    @cached_property
+    def form_shapes(self) -> list[str]:
+        """Of each form, all but its numbers and tables."""
+        return [
+            intern(
+                repr(([*form.ranges], [*map(_shape, form.steps)], [*map(len, _numbers_of(form))]))
             )
-            for form in own.forms
+            for form in self.artifact.forms
         ]
-        return intern(repr((own.timezone, own.limits, per_unit, forms)))
 
     @cached_property
     def numbers(self) -> list[Floats]:
@@ -104,7 +106,20 @@ class Stack:
     which: Ints = field(default_factory=lambda: np.empty(0, np.int64))
 
     def __getitem__(self, rows: Ints) -> "Stack":
-        return Stack(self.artifact, self.members, self.which[rows]) if self.members else self
+        """The stack of these rows, which are in rising order and at least one."""
+        if not self.members:
+            return self
+        present, which = np.unique(self.which[rows], return_inverse=True)
+        members = [self.members[at] for at in present.tolist()]
+        return Stack(members[0].artifact, members if len(members) > 1 else (), which)
+
+    def parts(self, place: int) -> list[Ints]:
+        """If the forms at this place have several shapes, the rows of each. Otherwise nothing."""
+        shapes = [one.form_shapes[place] for one in self.members]
+        if len(distinct := [*dict.fromkeys(shapes)]) < 2:
+            return []
+        kind = np.array([*map(distinct.index, shapes)])[self.which]
+        return [np.flatnonzero(kind == at) for at in range(len(distinct))]
 
     def by_unit(
         self, readings: Readings, table: Callable[[Artifact], Mapping[str, float]], default: float
@@ -125,7 +140,7 @@ class Stack:
         return zip(artifacts, readings.sensor.tolist(), strict=True)
 
     def numbers(self, place: int) -> FormNumbers:
-        """Return the numbers of the form at this place."""
+        """Return the numbers of the forms at this place, which must have one shape."""
         parts: Sequence[Sequence[Number]] = _numbers_of(self.artifact.forms[place])
         if self.members:
             columns = [*np.array([one.numbers[place] for one in self.members]).T[:, self.which]]
