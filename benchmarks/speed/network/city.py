@@ -69,7 +69,8 @@ def load(server, count):
         "latitude": 50 + north,
         "longitude": 10 + east,
     }
-    ok(server.http.post("/v1/sensors", content=pl.DataFrame(listed).write_csv()))
+    for part in pl.DataFrame(listed).iter_slices(2000):
+        ok(server.http.post("/v1/sensors", content=part.write_csv()))
     now = int(time.time())
     times = {"now": now, "first": (now // DAY - STUCK_DAYS) * DAY}
     partitions.prepare(np.array([*times.values()], float))

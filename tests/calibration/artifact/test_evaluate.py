@@ -200,8 +200,8 @@ def test_a_row_gets_the_same_bits_from_its_model_alone_as_among_other_models():
         steps = [{"name": "y", "op": "power", "args": ["pm2_5", power]}]
         per_unit = {"gains": {"a": gain}, "offsets": {"b": gain}, "doubts": {"a": 1 + gain}}
         models.append(artifact(form({"pm2_5": 0}, steps=steps), **per_unit))
-    for weights in ({"pm2_5": 2, "pm1": 1}, {"pm1": 3, "pm2_5": 1}, {"pm2_5": 1, "pm1": 5}):
-        models.append(artifact(form(weights), form({"pm2_5": weights["pm1"]})))
+    orders = {"pm2_5": 2, "pm1": 1}, {"pm1": 3, "pm2_5": 1}, {"pm2_5": 1, "pm1": 5}
+    models += [artifact(form(weights), form({"pm2_5": weights["pm1"]})) for weights in orders]
     stackables = [*map(Stackable, models)]
     assert len({one.shape for one in stackables}) <= len(models) - 6
 
