@@ -1,3 +1,3 @@
 """pmcal calibrates low-cost PM2.5 sensors against reference monitors."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

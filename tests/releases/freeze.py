@@ -6,14 +6,16 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import psycopg
 
 from app import __version__
 from app.calibration.methods import METHODS
 from app.calibration.simulation import simulate
 from app.core.readings import Pairs, Readings
+from app.database.embedded.server import PrivatePostgres
 from app.formats.output.writer import json_rows, readings_frame
 from tests.client import ok
-from tests.server.processes.service import Process, command
+from tests.server.processes.service import Process, command, free_port, until
 
 PARAMS = {"preset": {"name": "epa_fire_and_smoke"}, "xgboost": {"trials": 2}}
 STATION = "/v1/stations/puli"
@@ -22,7 +24,9 @@ SHOWN = [
     *(f"{STATION}/{part}" for part in ("models", "schedule", "collocations", "reference")),
     *(f"{STATION}/models/1/report", "/v1/datasets/1/rows?limit=20", "/v1/places/school/sensors"),
     *(f"/v1/sensors/a/readings{query}" for query in ("", "?interval=day", "?as_published=true")),
-    *("/v1/sensors/a/invalid-periods", "/v1/events"),
+    *("/v1/sensors/a/invalid-periods", "/v1/events", f"{STATION}/reference/changes"),
+    *("/v1/sources", "/v1/rejections", "/v1/rejections/readings"),
+    *("/v1/sensors/moved/assignments", "/v1/sensors/moved/readings?interval=hour"),
 ]
 
 
@@ -42,7 +46,7 @@ def two_units():
 
 
 def fill(http, pairs):
-    """Something in every table, and a version of each method."""
+    """Something of each kind that users store, and a version of each method."""
     http.station("puli", "Asia/Taipei", name="埔里")
     ok(
         http.put(
@@ -64,6 +68,18 @@ def fill(http, pairs):
     ok(http.post(f"{STATION}/collocations", json=period | {"sensor": "a"}))
     ok(http.post(f"{STATION}/reference", content="time,reference\n2023-01-01T12:00,18.5\n"))
     ok(http.put(f"{STATION}/schedule", json={"every": "yearly"}))
+    ok(http.post(f"{STATION}/reference", json={"time": "2023-01-01T12:00", "reference": 19.5}))
+    ok(http.post("/v1/readings", json=[{"sensor": "a", "time": 5000, "pm2_5": 9}]))  # is kept
+    source = {"kind": "airnow", "station": "puli", "site": "080310013", "paused": True}
+    ok(http.put("/v1/sources/monitor", json=source))
+
+    http.station("taipei", "Asia/Taipei")
+    ok(http.put("/v1/sensors/moved", json={"station": "puli", "aliases": ["formerly"]}))
+    log = readings_frame(pairs.readings[1:96:2]).drop("sensor").write_csv()
+    http.finish(http.post(f"{STATION}/imports?sensor=moved", content=log))
+    history = {"station": "taipei", "station_since": "2023-01-02", "rebuilt_at": "2023-01-02"}
+    ok(http.put("/v1/sensors/moved", json=history))
+    until(lambda: all(job["finished_at"] for job in ok(http.get("/v1/jobs"))["items"]))
 
 
 def main():
@@ -73,9 +89,14 @@ def main():
     probes += [probes[0] | {"humidity": 255}, {"pm2_5": 900, "pm2_5_atm": 600}, {"pm10": 3}]
     with tempfile.TemporaryDirectory() as name:
         (folder := Path(name)).chmod(0o711)
-        server = Process("serve", folder / "log", data_dir=folder / "data").start()
+        nowhere = f"http://127.0.0.1:{free_port()}"
+        server = Process(
+            "serve", folder / "log", data_dir=folder / "data", airnow_url=nowhere
+        ).start()
         try:
             fill(http := server.ready().http, pairs)
+            with psycopg.connect(PrivatePostgres(folder / "data").url, autocommit=True) as db:
+                until(lambda: not db.execute("SELECT FROM stale_sums").rowcount)
             replies = {path: ok(http.get(path)) for path in SHOWN}
             answers = {}
             for version, method in enumerate(METHODS, 1):

@@ -32,7 +32,7 @@ VERSION = {
     "datasets": [1],
     "first_pair": "2023-12-31T16:00:00Z",
     "last_pair": "2024-12-31T15:00:00Z",
-    "code_version": "0.1.0",
+    "code_version": "0.2.0",
     "inputs": ["pm2_5"],
     "scores": {"held_out": SCORES},
     "unit_changes": [],
