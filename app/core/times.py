@@ -39,7 +39,7 @@ def epoch(value: object, timezone: str | None) -> float:
 def epochs(value: object, timezone: str | None) -> tuple[float, float]:
     """As `epoch`, but the first and last moment that the value may mean. As a rule they are one."""
     try:
-        if isinstance(value, str) and not value.replace(".", "", 1).isdecimal():
+        if isinstance(value, str) and (":" in value or not value.replace(".", "", 1).isdecimal()):
             return _parse_time(value, timezone)
         if isinstance(value, str) and (date := _COMPACT_DATE.fullmatch(value)):
             return _parse_time(f"{date[1]}T{date[2] or '00'}", timezone)

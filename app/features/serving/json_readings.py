@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain, islice, pairwise
+from itertools import chain, islice
 from math import nan
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -38,6 +38,11 @@ class CalibrateRequest:
     fields: Sequence[str] = ()  # the only ones to answer with, if any
 
 
+class _Outcome(NamedTuple):
+    results: list[dict[str, Any]]  # each reading's result fields
+    faults: dict[int, Invalid]  # by row
+
+
 def answer(requests: Sequence[CalibrateRequest]) -> list[bytes | PmcalError]:
     """Return for each request its JSON with the result fields added, or its error.
 
@@ -46,19 +51,30 @@ def answer(requests: Sequence[CalibrateRequest]) -> list[bytes | PmcalError]:
     alike = defaultdict(list)
     for index, request in enumerate(requests):
         alike[request.station, request.version].append(index)
+    sent = [[*map(Message.of, rows_of(request.document))] for request in requests]
 
-    def work(cache: SensorConfigCache) -> list[bytes | PmcalError]:
-        answers: dict[int, bytes | PmcalError] = {}
+    def work(cache: SensorConfigCache) -> list[_Outcome | NotFound]:
+        outcomes: list[_Outcome | NotFound] = []
         for (station, version), indexes in alike.items():
-            theirs = [requests[index] for index in indexes]
+            messages = [*chain(*(sent[index] for index in indexes))]
             try:
-                answers |= zip(indexes, _answers(cache, station, version, theirs), strict=True)
+                outcomes.append(_calibrated(cache, station, version, messages))
             except NotFound as error:
-                answers |= dict.fromkeys(indexes, error)
+                outcomes.append(error)
         config_revision.check(cache.revision)
-        return [answers[index] for index in range(len(requests))]
+        return outcomes
 
-    return retry_if_config_changed(work)
+    answers: dict[int, bytes | PmcalError] = {}
+    for indexes, outcome in zip(alike.values(), retry_if_config_changed(work), strict=True):
+        start = 0
+        for index in indexes:
+            answers[index] = (
+                outcome
+                if isinstance(outcome, NotFound)
+                else _answer(requests[index], sent[index], outcome, start)
+            )
+            start += len(sent[index])
+    return [answers[index] for index in range(len(requests))]
 
 
 def small_request(
@@ -93,7 +109,8 @@ def write_answer(
         rows, count = chain(rows_of(first), chain.from_iterable(slices)), 0
         out.write(b"[")
         while some := rows_of([*islice(rows, _SLICE_ROWS)], before=count):
-            out.write(b"," * bool(count) + answered(some)[1:-1])
+            out.write(b"," * bool(count))
+            out.write(memoryview(answered(some))[1:-1])
             count += len(some)
         out.write(b"]")
     else:
@@ -105,28 +122,20 @@ def _names_in(rows: Sequence[object]) -> set[str]:
     return set[str]().union(*(row for row in rows if isinstance(row, dict)))
 
 
-def _answers(
-    cache: SensorConfigCache,
-    station: str,
-    version: int | None,
-    requests: Sequence[CalibrateRequest],
-) -> list[bytes | PmcalError]:
-    sent = [rows_of(request.document) for request in requests]
-    messages = [*map(Message.of, chain(*sent))]
-    results, faults = _calibrated(cache, station, version, messages)
-    answers: list[bytes | PmcalError] = []
-    edges = pairwise(accumulate(map(len, sent), initial=0))
-    for request, (start, end) in zip(requests, edges, strict=True):
-        theirs, fields = results[start:end], request.fields
-        if not (fields and set(fields).issubset(RESULT_FIELDS)):
-            theirs = [one.fields | x for one, x in zip(messages[start:end], theirs, strict=True)]
-        if fields:
-            theirs = [{name: row.get(name) for name in fields} for row in theirs]
-        if isinstance(request.document, list):
-            answers.append(_encoded(theirs))
-        else:
-            answers.append(faults.get(start) or _encoded(theirs[0]))
-    return answers
+def _answer(
+    request: CalibrateRequest, messages: Sequence[Message], outcome: _Outcome, start: int
+) -> bytes | Invalid:
+    """Adds the results from `start` on to the readings themselves, which spares copying them."""
+    rows, fields = outcome.results[start : start + len(messages)], request.fields
+    if not (fields and set(fields).issubset(RESULT_FIELDS)):
+        for message, result in zip(messages, rows, strict=True):
+            message.fields.update(result)
+        rows = [message.fields for message in messages]
+    if fields:
+        rows = [{name: row.get(name) for name in fields} for row in rows]
+    if isinstance(request.document, list):
+        return _encoded(rows)
+    return outcome.faults.get(start) or _encoded(rows[0])
 
 
 def _encoded(answer: object) -> bytes:
@@ -138,8 +147,7 @@ def _encoded(answer: object) -> bytes:
 
 def _calibrated(
     cache: SensorConfigCache, station: str, version: int | None, messages: Sequence[Message]
-) -> tuple[list[dict[str, Any]], dict[int, Invalid]]:
-    """Each message's result fields, and by row what is wrong with some."""
+) -> _Outcome:
     home = cache.station(station)
     version, artifact = models.chosen(home, version)
     names = ["" if message.sensor is None else str(message.sensor) for message in messages]
@@ -166,4 +174,4 @@ def _calibrated(
             faults.setdefault(row, fault)
     for row, fault in faults.items():
         fields[row]["error"] = str(fault)
-    return fields, faults
+    return _Outcome(fields, faults)
