@@ -9,6 +9,7 @@ import asyncio
 import time
 from typing import Any, cast
 
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import (
     STATUS_LINE,
     HttpToolsProtocol,
@@ -91,7 +92,7 @@ class Protocol(HttpToolsProtocol):
         if idle and (scope := self._scopes.get((head, len(body)))):
             self._repeat(scope, body)
             return
-        super().data_received(data)
+        self._parse(data)
         if self.cycle and not self.cycle.response_complete:
             if idle and body and self._is_just(body):
                 if len(self._scopes) >= _MOST_HEADS:
@@ -103,6 +104,34 @@ class Protocol(HttpToolsProtocol):
         if self._head_bytes > _HEAD_BYTES:
             self.send_400_response("The request's headers are too long.")
         self._await_head()
+
+    def _parse(self, data: bytes) -> None:
+        """Pass over an offer of another protocol, such as `curl --http2` makes.
+
+        The parser skips such a request's body, so a new one reads it again without the offer.
+        """
+        while True:
+            try:
+                self.parser.feed_data(data)
+            except HttpParserError:
+                self.send_400_response("Invalid HTTP request received.")
+            except HttpParserUpgrade as offer:
+                if self._should_upgrade():
+                    data = self._head_without_offer() + data[offer.args[0] :]
+                    self.parser = HttpRequestParser(self)
+                    self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
+                    continue
+            return
+
+    def _should_upgrade(self) -> bool:
+        """uvicorn starts no request of which this is true."""
+        return self.parser.should_upgrade() and b"upgrade" in dict(self.headers)
+
+    def _head_without_offer(self) -> bytes:
+        version = self.parser.get_http_version().encode()
+        first = b"%b %b HTTP/%b" % (self.parser.get_method(), self.url, version)
+        lines = [b": ".join(header) for header in self.headers if header[0] != b"upgrade"]
+        return b"\r\n".join([first, *lines, b"\r\n"])
 
     def _is_just(self, body: bytes) -> bool:
         """Whether what was just parsed is one whole request with this body, and nothing else."""
@@ -136,7 +165,8 @@ class Protocol(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._stop_waiting()
         super().on_headers_complete()
-        self.cycle.__class__ = _Cycle
+        if self.cycle:
+            self.cycle.__class__ = _Cycle
 
     def on_message_complete(self) -> None:
         cast(dict[str, object], self.scope)[ARRIVED] = self._between_requests = True

@@ -153,3 +153,21 @@ def test_a_connection_is_closed_once_it_is_idle_and_not_before(site, admin):
             assert reply_on(file)[0] == 200
             time.sleep(0.1)
         assert file.read() == b""
+
+
+@pytest.mark.parametrize("ending", [b"", b", close"])
+@pytest.mark.parametrize("pause", [0, 0.05])
+@pytest.mark.parametrize("chunked", [False, True])
+def test_an_offer_of_http_2_does_not_cost_the_body(line, admin, ending, pause, chunked):
+    client, file = line
+    for second in range(1 if ending else 3):
+        head, body = posted(admin.key, 1, 1_714_557_600 + second).split(b"\r\n\r\n")
+        if chunked:
+            head = head.partition(b"content-length")[0] + b"transfer-encoding: chunked"
+            body = b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body)
+        head += b"\r\nUpgrade: h2c\r\nConnection: Upgrade%b\r\n\r\n" % ending
+        for piece in (head, body) if pause else (head + body,):
+            client.sendall(piece)
+            time.sleep(pause)
+        status, reply = reply_on(file)
+        assert (status, reply.get("time")) == (200, f"2024-05-01T10:00:0{second}Z")
