@@ -71,10 +71,11 @@ def submit(caller: Caller, station: str | None, request: RetrainingRequest) -> l
             found = [stations.load(db, only)]
         else:
             found = stations.list_page(db, Paging(limit=2**31), None, retired=False).items
+        checked = {one.id: _with_defaults(db, one, request) for one in found}
         return [
-            jobs.submit(db, caller.actor, "retraining", one.id, _with_defaults(db, one, request))
-            for one in found
-            if station or sensors.ever_at_station(db, one.id)
+            jobs.submit(db, caller.actor, "retraining", name, whole)
+            for name, whole in checked.items()
+            if station or sensors.ever_at_station(db, name)
         ]
 
 
