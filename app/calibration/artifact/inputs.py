@@ -72,7 +72,7 @@ def usable_inputs(
 
 def by_unit(readings: Readings, factors: Mapping[str, float], default: float = np.nan) -> Floats:
     """Look up each row's sensor in `factors`, giving `default` for a sensor that is not there."""
-    if _has_one_name(readings):
+    if len(readings.names()) == 1:
         return np.full(len(readings), factors.get(readings.sensor[0], default))
     found = map(factors.get, readings.sensor, repeat(default))
     return np.fromiter(found, np.float64, len(readings))
@@ -80,14 +80,9 @@ def by_unit(readings: Readings, factors: Mapping[str, float], default: float = n
 
 def unknown_units(readings: Readings, known: Set[str]) -> Mask:
     """Mark the readings of sensors that are not among the `known`."""
-    if _has_one_name(readings):
+    if len(readings.names()) == 1:
         return np.full(len(readings), readings.sensor[0] not in known)
     return ~np.fromiter(map(known.__contains__, readings.sensor), np.bool_, len(readings))
-
-
-def _has_one_name(readings: Readings) -> bool:
-    """Whether one sensor's name is broadcast over all rows."""
-    return len(readings) > 0 and readings.sensor.strides == (0,)
 
 
 def with_offsets(inputs: dict[str, Floats], offset: Floats) -> dict[str, Floats]:

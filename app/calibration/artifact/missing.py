@@ -40,14 +40,14 @@ def _faults(name: str, lacking: Readings) -> dict[str, int]:
     if name in CALENDAR:
         return {"no time": len(lacking)}
     absent = int(np.isnan(lacking.channel(name)).sum())
-    variants = [x for x in PRIMARY if x != name and not np.isnan(lacking.channel(x)).all()]
+    variants = [x for x in variants_in(lacking) if x != name]
     instead = f" (it sends {' and '.join(variants)})" if name in PRIMARY and variants else ""
     return {f"no {name}{instead}": absent, f"implausible {name}": len(lacking) - absent}
 
 
-def variants_in(readings: Readings) -> set[str]:
+def variants_in(readings: Readings) -> list[str]:
     """The variants of PM2.5 that at least one of these readings has."""
-    return {name for name in PRIMARY if not np.isnan(readings.channel(name)).all()}
+    return [name for name in PRIMARY if not np.isnan(readings.channel(name)).all()]
 
 
 def require_variant(artifact: Artifact, held: set[str]) -> None:
@@ -78,7 +78,7 @@ class CountingModel:
         self.rows += len(readings)
         self.with_value += len(readings) - int(np.count_nonzero(np.isnan(results.value)))
         if not self.with_value:
-            self.variants |= variants_in(readings)
+            self.variants.update(variants_in(readings))
         return results
 
     def finish(self) -> None:

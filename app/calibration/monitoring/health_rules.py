@@ -6,6 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 from pydantic import BaseModel, Field
 
+from app.calibration.artifact.missing import variants_in
 from app.calibration.pairing.quality import stuck
 from app.calibration.scores import correlation, rmse
 from app.core.channels import LASERS, PRIMARY, WEATHER
@@ -192,7 +193,7 @@ def judge_silence(seconds: float | None, spacing: float) -> Finding:
 
 def judge_stuck(hours: Readings) -> Iterator[Finding]:
     """Yield a finding for each channel that is stuck at the end of a sensor's hourly means."""
-    primary = [name for name in PRIMARY if not np.isnan(hours.channel(name)).all()][:1]
+    primary = variants_in(hours)[:1]
     for name in (*primary, *WEATHER):
         sent = ~np.isnan(hours.channel(name))
         values, time = hours.channel(name)[sent], hours.time[sent]

@@ -9,6 +9,7 @@ from app.cli import output
 from app.cli.arguments import End, Json, OfStation, Start, connect, connect_to
 from app.cli.exits import Exit, Failure
 from app.cli.waiting import progress
+from app.client.api import Api
 from app.client.requests import between, path_of, present
 
 commands = typer.Typer()
@@ -62,7 +63,7 @@ def events(
     if sensor and not page["items"]:
         client.call("GET", path_of("sensors", sensor))  # refuses a mistyped one
     if save:
-        _download(save, TABLES, path_of("events"), query)
+        _download(client, save, TABLES, path_of("events"), query)
         if not page["items"]:
             output.warn(["The export has no rows, as there are no such events."])
     else:
@@ -101,13 +102,15 @@ def report(
     if json:
         output.as_json(client.call("GET", path, **query))
     else:
-        _download(save or Path(f"{name}.html"), ("html", "json"), path, query)
+        _download(client, save or Path(f"{name}.html"), ("html", "json"), path, query)
 
 
-def _download(file: Path, formats: tuple[str, ...], path: str, query: dict[str, Any]) -> None:
+def _download(
+    client: Api, file: Path, formats: tuple[str, ...], path: str, query: dict[str, Any]
+) -> None:
     kind = _format_of(file, formats)
     with output.saving(file) as out:
-        connect().download(path, out, format=kind, **query)
+        client.download(path, out, format=kind, **query)
 
 
 def _has_rows(table: IO[bytes], kind: str) -> bool:

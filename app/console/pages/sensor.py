@@ -67,7 +67,7 @@ def show_sensor(
         others += [one for one in history.neighbours if one.kind == "monitor"][:1]
     if beside and found.station:
         others.append(Neighbour(id=found.station, kind="monitor", station=found.station))
-    lines = {one: line for one in others if len(line := _line_of(caller, one, view))}
+    lines = {one: line for one in dict.fromkeys(others) if len(line := _line_of(caller, one, view))}
     raw = next((name for name in PRIMARY if name in means), None)
     figure = charts.recent(means, raw, timezone) if raw and len(means) else None
     return visit.page(

@@ -36,9 +36,7 @@ log = logging.getLogger(__name__)
 
 def get(caller: Caller, station: str) -> StationHealth:
     """Examine the station now. If it is not small, its sensors' reports are the stored ones."""
-    caller.require_role_at(station, "read")
-    with transaction() as db:
-        found = stations.load(db, station)
+    found = stations.get(caller, station)
     report = _renew(found, _members(found), Surroundings())
     return _shown(caller, report, report.sensors)
 

@@ -112,9 +112,7 @@ def _settled(
     caller: Caller, station: str, uploads: Sequence[Upload], options: ReadOptions
 ) -> tuple[Station, ReadOptions]:
     """Check the request, and return its station and the options with that station's zone."""
-    caller.require_role_at(station, "admin")
-    with transaction() as db:
-        home = stations.load(db, station)
+    home = stations.get(caller, station, "admin")
     if not uploads:
         raise Invalid("There is no file to import.", AttachFile())
     settled = {"timezone": options.timezone or home.timezone, "role": "sensor"}

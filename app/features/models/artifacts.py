@@ -32,16 +32,16 @@ _IMPORTED = Lineage(
 
 
 def download(caller: Caller, station: str, version: int) -> Artifact:
-    caller.require_role_at(station, "read")
-    with transaction() as db:
-        found = stations.load(db, station)
-    return service.artifact_of(found, version)
+    return service.artifact_of(stations.get(caller, station), version)
 
 
 def add(caller: Caller, station: str, body: bytes) -> Version:
     """Stores the artifact unchanged as the station's next version, which is not yet active."""
     caller.require_role_at(station, "admin")
-    artifact = _read(body)
+    return _add(caller, station, _read(body))
+
+
+def _add(caller: Caller, station: str, artifact: Artifact) -> Version:
     with np.errstate(over="ignore"):  # its curves span whatever ranges it states
         report = untested(artifact, _NO_PAIRS, {})
     with transaction() as db:
@@ -54,10 +54,11 @@ def add(caller: Caller, station: str, body: bytes) -> Version:
 def add_once(caller: Caller, station: str, body: bytes) -> tuple[Version, bool]:
     """As `add`, unless this artifact was imported before. Also says if the version is new."""
     caller.require_role_at(station, "admin")
+    artifact = _read(body)
     with transaction() as db:
-        if known := service.find_same(db, station, _IMPORTED, _read(body)):
+        if known := service.find_same(db, station, _IMPORTED, artifact):
             return queries.load(db, station, known), False
-    return add(caller, station, body), True
+    return _add(caller, station, artifact), True
 
 
 def _read(body: bytes) -> Artifact:

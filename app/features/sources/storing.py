@@ -93,6 +93,8 @@ def store(source: StoredSource, batch: Batch, *, overwrite: bool = False) -> Cou
 
 def _store_readings(source: StoredSource, batch: Batch) -> list[Receipt]:
     """A source reaches its station's sensors, and follows those that have moved on from there."""
+    if not batch.readings:
+        return []
     moved = _moved_away(source.station, {str(message.sensor) for message, _ in batch.readings})
     alike: dict[tuple[str | None, Dialect], list[Message]] = defaultdict(list)
     for message, dialect in batch.readings:

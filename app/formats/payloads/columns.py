@@ -84,7 +84,8 @@ def _by_shape(messages: Iterable[tuple[int, Sent]]) -> dict[_ShapeKey, dict[int,
 
 def _plain(fields: Fields, dialect: Dialect, channel_map: ChannelMap) -> Sent:
     """The message without nesting, and with PurpleAir's variants under their true names."""
-    fields = _flattened(fields, dialect, channel_map)
+    if len(fields) > MAX_FIELDS or not _NESTED.isdisjoint(map(type, fields.values())):
+        fields = _flattened(fields, dialect, channel_map)
     if "pm2_5_cf_1" in fields and "pm2_5_cf1" not in channel_map.variants:
         fields = with_true_variants(fields)
     return fields, dialect, channel_map
